@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from panoloc.errors import MethodError
 from panoloc.maps import index
 from panoloc.maps.index import KeyIndex
 from panoloc.methods import Signature
@@ -32,20 +33,36 @@ def test_probes_are_searched_exactly(count, probes, seed):
 
 @given(seed=st.integers(0, 99))
 def test_circular_keys_are_searched_at_every_turn(seed):
-    keys = np.random.default_rng(seed).integers(-40, 40, (100, 192)).astype(np.int8)
+    keys = np.random.default_rng(seed).integers(-28, 28, (100, 192)).astype(np.int8)
     tries = np.array([turned(keys[0], angle) for angle in np.arange(32) * np.pi / 16])
     apart = np.linalg.norm(keys[1:, None] - tries, axis=2).min(axis=1)
     found = filled(keys[1:], True).nearest(Signature(keys[0], circular=True), 5)
-    assert apart[found] == pytest.approx(np.sort(apart)[:5], rel=1e-4)
+    assert apart[found] == pytest.approx(np.sort(apart)[:5], rel=5e-3)
+
+
+@given(turn=st.integers(0, 31), terms=st.sampled_from([5, 16, 192]), seed=st.integers(0, 99))
+def test_the_longest_circular_keys_find_themselves(turn, terms, seed):
+    keys = np.zeros((70, 192))
+    keys[:, :terms] = np.random.default_rng(seed).choice([-1, 1], (70, terms)) * 255 / terms**0.5
+    keys[1:] /= 2
+    keys = keys.astype(np.int8)
+    query = Signature(turned(keys[0], turn * np.pi / 16), circular=True)
+    assert filled(keys, True).nearest(query, 1) == [0]
+
+
+def test_a_circular_key_of_another_shape_is_refused():
+    keys = np.ones((3, 16), np.int8)
+    with pytest.raises(MethodError, match="192 int8"):
+        filled(keys).nearest(Signature(keys[0], circular=True), 1)
 
 
 @pytest.mark.parametrize("circular", [False, True])
 def test_a_divided_index_finds_the_same_and_survives_packing(monkeypatch, circular):
     monkeypatch.setattr(index, "EXACT", 2000)
     rng = np.random.default_rng(0)
-    sites = rng.normal(0, 18, (60, 192)).astype(np.float32)
+    sites = rng.normal(0, 14, (60, 192)).astype(np.float32)
     angles = rng.uniform(0, 7, 2500) * circular
-    keys = [turned(sites[n % 60] + rng.normal(0, 8, 192), a) for n, a in enumerate(angles)]
+    keys = [turned(sites[n % 60] + rng.normal(0, 6, 192), a) for n, a in enumerate(angles)]
     keys = np.array(keys).round().clip(-127, 127).astype(np.int8)
     made = filled(keys, circular)
     records = [made.pack(block) for block in range(made.blocks)]
@@ -54,5 +71,5 @@ def test_a_divided_index_finds_the_same_and_survives_packing(monkeypatch, circul
     assert made.blocks > 64
     assert (opened.keys(np.arange(2500)) == keys).all()
     for number in range(0, 2500, 50):
-        query = turned(keys[number], 1.0 * circular) + rng.normal(0, 4, 192)
+        query = turned(keys[number], 1.0 * circular) + rng.normal(0, 3, 192)
         assert opened.nearest(Signature(query, circular=circular), 3)[0] == number

@@ -36,8 +36,15 @@ def edge_channels(view: View, every: int = 1) -> Channels:
     Args:
         every: 2 gives only every second row of cells, for less work.
     """
-    across, down, usable = _gradients(view.image, view.mask, view.wraps, _LOG)
-    return _normalised(_pooled(across, down, view.wraps, CELL * every), usable, view.wraps)
+    return _channels(view.image, view.mask, view.wraps, every)
+
+
+@compiled
+def _channels(
+    image: NDArray[np.uint8], mask: NDArray[np.bool_], wraps: bool, every: int
+) -> Channels:
+    across, down, usable = _gradients(image, mask, wraps, _LOG)
+    return _normalised(_pooled(across, down, wraps, CELL * every), usable, wraps)
 
 
 @compiled

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +61,7 @@ class Camera:
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
         """True where a view shows the scene; the same for every image."""
-        shown = self._mounted(_lookup(self, self.least_size).coverage >= LEAST_COVERAGE)
+        shown = _lookup(self, self.least_size).coverage >= LEAST_COVERAGE
         mask = shown if self.view_mask is None else shown & self.view_mask
         mask.flags.writeable = False
         return mask
@@ -79,12 +79,12 @@ class Camera:
         """Unwrap and shrink a grey or RGB image. Raises CameraError if it is another camera's."""
         check_fit(self.optics, image)
         unwrapped = _lookup(self, images.size_of(image))(image, images.grey)
-        return View(self._mounted(unwrapped), self.mask, self.extent)
+        return View(unwrapped, self.mask, self.extent)
 
     def picture(self, image: Array, zoom: int = 4) -> Array:
         """A view for people: RGB, `zoom` times as wide, with square pixels, black where masked."""
         check_fit(self.optics, image)
-        picture = self._mounted(_lookup(self, images.size_of(image), zoom)(image, images.rgb))
+        picture = _lookup(self, images.size_of(image), zoom)(image, images.rgb)
         return np.where(
             images.resized_mask(self.mask, images.size_of(picture))[..., None], picture, 0
         )
@@ -201,10 +201,12 @@ class Camera:
         known = plain.flag(fields.pop("mounting_known", False), "mounting_known")
         return replace(cls.from_fields(fields), mounting_known=known)
 
-    def _mounted(self, unwrapped: Array) -> Array:
-        zoom = unwrapped.shape[1] // self.shape[1]
-        shift = zoom * round(self.forward / math.tau * self.shape[1])
-        return _remounted(unwrapped, shift, self.mirrored) if shift or self.mirrored else unwrapped
+    def _grid(self, shape: tuple[int, int]) -> tuple[Array, Array, Array]:
+        """`Optics.grid` as mounted. The columns are a whole multiple of a view's."""
+        shift = shape[1] // self.shape[1] * round(self.forward / math.tau * self.shape[1])
+        grid = self.optics.grid(self.extent, shape)
+        x, y, seen = (_remounted(part, shift, self.mirrored) for part in grid)
+        return x, y, seen
 
     def _seeing(self, complaint: str) -> Camera:
         if self.extent.top - self.extent.bottom < plain.LEAST_ANGLE or not self.mask.any():
@@ -236,5 +238,4 @@ def _lookup(camera: Camera, size: Size, zoom: int = 0) -> Lookup:
     shown = optics.scene(size)
     if camera.image_mask is not None:
         shown &= images.resized_mask(camera.image_mask, size)
-    grid = partial(optics.grid, camera.extent)
-    return Lookup(grid, shape, shown, wraps=optics.wraps, upright=not optics.lenses)
+    return Lookup(camera._grid, shape, shown, wraps=optics.wraps, upright=not optics.lenses)

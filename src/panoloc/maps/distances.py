@@ -12,17 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.compiled import compiled
-from panoloc.methods.base import HARMONICS, Signature
+from panoloc.errors import MethodError
+from panoloc.methods.base import CHANNELS, HARMONICS, Signature
 
 LANES = 64
-_TOGETHER = 4
 # What turning by each 32nd of a circle does to each harmonic.
 _TURNS = np.exp(1j * np.outer(np.arange(32), np.arange(1, HARMONICS + 1)) * math.tau / 32)
 _TURNS = _TURNS.astype(np.complex64)
-_COS, _SIN = _TURNS[:9].real.copy(), _TURNS[:9].imag.copy()
+# Turned keys are compared as 16-bit integers: the query at a length that no sum can overflow, and
+# the turns with so many bits after the point.
+_QUERY_LENGTH, _BITS = 122, 5
+_COS, _SIN = (np.rint(part[:9] * 2**_BITS).astype(np.int16) for part in (_TURNS.real, _TURNS.imag))
 # Values multiplied at once, to stay in the cache.
 _CHUNK = 2**17
-f32 = np.float32
+f32, i16 = np.float32, np.int16
 
 
 def distances(
@@ -30,8 +33,9 @@ def distances(
 ) -> NDArray[np.float32]:
     """(chosen, LANES), less a constant. `squares` holds the squared length of each key."""
     if query.circular:
-        key = query.key.astype(f32).reshape(-1, HARMONICS, 2)
-        return _turned(key, blocks, squares, chosen)
+        if blocks.dtype != np.int8 or query.key.shape != (2 * CHANNELS * HARMONICS,):
+            raise MethodError(f"a circular key must be {2 * CHANNELS * HARMONICS} int8 values")
+        return _turned(query.key.astype(f32), blocks, squares, chosen)
     probes = np.atleast_2d(query.key if query.probes is None else query.probes).astype(f32)
     own = np.einsum("ij,ij->i", probes, probes)[:, None]
     apart, step = squares[chosen], max(1, _CHUNK // (LANES * max(probes.shape)))
@@ -50,41 +54,67 @@ def turned_towards(keys: NDArray[np.float32], targets: NDArray[np.float32]) -> N
 
 
 @compiled
+def least(
+    apart: NDArray[np.float32], numbers: NDArray[np.uint32], chosen: NDArray[np.intp], count: int
+) -> NDArray[np.intp]:
+    """The numbers at the `count` least finite distances, in order. Ties go to the lower number."""
+    best, found, kept = np.full(count + 1, np.inf, f32), np.full(count + 1, -1), 0
+    for row, block in enumerate(chosen):
+        for lane in range(LANES):
+            distance, at = apart[row, lane], kept
+            if not (distance <= best[count - 1] and math.isfinite(distance)):
+                continue
+            number = np.intp(numbers[block, lane])
+            while at and (distance, number) < (best[at - 1], found[at - 1]):
+                best[at], found[at], at = best[at - 1], found[at - 1], at - 1
+            best[at], found[at], kept = distance, number, min(kept + 1, count)
+    return found[:kept]
+
+
+@compiled
+def _plus_product(total: np.int16, a: np.int16, b: np.int16) -> np.int16:
+    # Operators would widen to 64 bits, a quarter as many to an instruction.
+    result: np.int16 = np.add(total, np.multiply(a, b))
+    return result
+
+
+@compiled
 def _turned(
     key: NDArray[np.float32],
-    blocks: NDArray[Any],
+    blocks: NDArray[np.int8],
     squares: NDArray[np.float32],
     chosen: NDArray[np.intp],
 ) -> NDArray[np.float32]:
+    unit = f32(math.sqrt((key * key).sum() + 1e-9) / _QUERY_LENGTH)
+    query = np.rint(key / unit).astype(i16)
     apart = np.empty((len(chosen), LANES), f32)
-    # Cross spectra of several blocks, real parts first, since longer loops run faster.
-    cross = np.empty((2 * HARMONICS, _TOGETHER * LANES), f32)
-    best = np.empty(_TOGETHER * LANES, f32)
-    for start in range(0, len(chosen), _TOGETHER):
-        group = chosen[start : start + _TOGETHER]
-        cross[:], best[:] = 0, 0
-        for row, number in enumerate(group):
-            block = blocks[number]
-            for c in range(len(key)):
-                for h in range(HARMONICS):
-                    a, b, at = key[c, h, 0], key[c, h, 1], 2 * (c * HARMONICS + h)
-                    for n in range(block.shape[1]):
-                        x, y, lane = f32(block[at, n]), f32(block[at + 1, n]), row * LANES + n
-                        cross[h, lane] += a * x + b * y
-                        cross[HARMONICS + h, lane] += a * y - b * x
+    cross, best = np.empty((2 * HARMONICS, LANES), i16), np.empty(LANES, i16)
+    for row, number in enumerate(chosen):
+        block = blocks[number].reshape(-1)
+        for h in range(HARMONICS):
+            for n in range(LANES):
+                real = imaginary = i16(2**_BITS // 2)
+                for c in range(CHANNELS):
+                    at = 2 * (c * HARMONICS + h)
+                    a, b = query[at], query[at + 1]
+                    x, y = i16(block[at * LANES + n]), i16(block[(at + 1) * LANES + n])
+                    real = _plus_product(_plus_product(real, a, x), b, y)
+                    imaginary = _plus_product(_plus_product(imaginary, a, y), i16(-b), x)
+                cross[h, n], cross[HARMONICS + h, n] = real >> _BITS, imaginary >> _BITS
+        best[:] = 0
         # By symmetry, each turn of the first quarter gives three others by changes of sign.
         for turn in range(len(_COS)):
-            for n in range(len(group) * LANES):
-                cos_odd = cos_even = sin_odd = sin_even = f32(0)
-                for h in range(0, HARMONICS, 2):
-                    cos_odd += _COS[turn, h] * cross[h, n]
-                    cos_even += _COS[turn, h + 1] * cross[h + 1, n]
-                    sin_odd += _SIN[turn, h] * cross[HARMONICS + h, n]
-                    sin_even += _SIN[turn, h + 1] * cross[HARMONICS + h + 1, n]
-                ahead = cos_even + cos_odd + abs(sin_even + sin_odd)
-                behind = cos_even - cos_odd + abs(sin_even - sin_odd)
-                best[n] = max(best[n], max(ahead, behind))
-        for row, number in enumerate(group):
             for n in range(LANES):
-                apart[start + row, n] = squares[number, n] - f32(2) * best[row * LANES + n]
+                cos_odd = cos_even = sin_odd = sin_even = i16(0)
+                for h in range(0, HARMONICS, 2):
+                    odd, even = HARMONICS + h, HARMONICS + h + 1
+                    cos_odd = _plus_product(cos_odd, _COS[turn, h], cross[h, n])
+                    cos_even = _plus_product(cos_even, _COS[turn, h + 1], cross[h + 1, n])
+                    sin_odd = _plus_product(sin_odd, _SIN[turn, h], cross[odd, n])
+                    sin_even = _plus_product(sin_even, _SIN[turn, h + 1], cross[even, n])
+                ahead = i16(cos_even + cos_odd + abs(i16(sin_even + sin_odd)))
+                behind = i16(cos_even - cos_odd + abs(i16(sin_even - sin_odd)))
+                best[n] = max(best[n], max(ahead, behind))
+        for n in range(LANES):
+            apart[row, n] = squares[number, n] - f32(2) * unit * f32(best[n])
     return apart

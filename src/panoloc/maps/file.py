@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import sqlite3
 import threading
@@ -109,14 +110,27 @@ class MapFile:
 
     def get(self, table: str, numbers: Sequence[int]) -> list[bytes]:
         """These records, each checked."""
-        return self._select(table, numbers, f"IN ({','.join('?' * len(numbers))})", numbers)
+        return self.get_together((table,), numbers)[0]
+
+    def get_together(self, tables: tuple[str, ...], numbers: Sequence[int]) -> list[list[bytes]]:
+        """`get` for each table, in one statement: that costs more than its few rows do."""
+        sql = _selection(self._schemas, tables, len(numbers))
+        rows = self._run(sql, numbers, max(tables, key=LARGEST.__getitem__)) if numbers else []
+        found = []
+        for column, table in enumerate(tables):
+            seed, records = self._seed(table), [row[2 * column + 1] for row in rows]
+            for number, row, data in zip(numbers, rows, records, strict=True):
+                if type(data) is not bytes or row[2 * column] != _crc(number, data, seed):
+                    fault = "missing" if data is None else "altered"
+                    raise self.damaged(f"record {number} of its {table} is {fault}")
+            found.append(records)
+        return found
 
     def batches(self, table: str, count: int) -> Iterator[list[bytes]]:
         """Records 0 to `count`, in little memory and without keeping a writer waiting."""
         step = _BATCH_BYTES // LARGEST[table]
         for start in range(0, count, step):
-            span = range(start, min(start + step, count))
-            yield self._select(table, span, "BETWEEN ? AND ? LIMIT ?", (start, span[-1], step))
+            yield self.get(table, range(start, min(start + step, count)))
 
     def scan(self, table: str, count: int) -> Iterator[bytes]:
         for batch in self.batches(table, count):
@@ -128,7 +142,7 @@ class MapFile:
                 f"{self.path}: record {number} of its {table} would take {len(data):,} bytes, "
                 f"and the limit is {LARGEST[table]:,}; use shorter names or a smaller method"
             )
-        row = (number, zlib.crc32(b"%d " % number + data, self._seed(table)), data)
+        row = (number, _crc(number, data, self._seed(table)), data)
         self._run(f"REPLACE INTO {self._schemas[-1]}.{table} VALUES (?, ?, ?)", row, table)
 
     def check_structure(self) -> None:
@@ -211,21 +225,6 @@ class MapFile:
     def _seed(self, table: str) -> int:
         return zlib.crc32(f"{table} ".encode(), 0 if table == "header" else self.salt)
 
-    def _select(
-        self, table: str, numbers: Sequence[int], which: str, values: Sequence[int]
-    ) -> list[bytes]:
-        seed, found = self._seed(table), {}
-        for schema in self._schemas:
-            sql = f"SELECT id, crc, data FROM {schema}.{table} WHERE id {which}"
-            for number, crc, data in self._run(sql, values, table):
-                if type(data) is not bytes or crc != zlib.crc32(b"%d " % number + data, seed):
-                    raise self.damaged(f"record {number} of its {table} is altered")
-                found[number] = data
-        try:
-            return [found[number] for number in numbers]
-        except KeyError as error:
-            raise self.damaged(f"record {error} of its {table} is missing") from None
-
     def _run(
         self, sql: str, values: Sequence[object] = (), table: str = "places"
     ) -> list[tuple[Any, ...]]:
@@ -269,6 +268,24 @@ class MapFile:
             return MapError(f"{self.path}: {cause}")
         too_big = _code(error) == sqlite3.SQLITE_TOOBIG
         return self.damaged("a record is too large" if too_big else "cut short or written over")
+
+
+def _crc(number: int, data: bytes, seed: int) -> int:
+    return zlib.crc32(b"%d " % number + data, seed)
+
+
+@functools.lru_cache(256)
+def _selection(schemas: tuple[str, ...], tables: tuple[str, ...], count: int) -> str:
+    """A row for each of `count` numbers: each table's crc and data, a later schema's first."""
+    columns, joins = [], []
+    for table in tables:
+        names = [f"{schema}.{table}" for schema in reversed(schemas)]
+        joins += [f"LEFT JOIN {name} ON {name}.id = column1" for name in names]
+        for field in "crc", "data":
+            columns.append(f"coalesce({', '.join(f'{name}.{field}' for name in names)}, NULL)")
+    return (
+        f"SELECT {', '.join(columns)} FROM (VALUES {','.join(['(?)'] * count)}) {' '.join(joins)}"
+    )
 
 
 def _identity(path: Path) -> int | None:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from panoloc.maps.records import LINK_FIELDS, PLACE_FIELDS
+
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-_LINK = np.dtype([("to", "<u4"), ("driven", "i1"), ("measures", "<f4", 3)])
-_PLACE = np.dtype([("pose", "<f8", 3), ("frame_bytes", "<u4")])
+_PLACE, _LINK = (np.dtype([*f.items()]).newbyteorder("<") for f in (PLACE_FIELDS, LINK_FIELDS))
 
 
 class PlaceTable(NamedTuple):
@@ -28,7 +29,7 @@ class PlaceTable(NamedTuple):
         batched, labels, first, size = [], defaultdict[bytes, list[int]](list), 0, _PLACE.itemsize
         for batch in batches:
             fixed = np.frombuffer(b"".join([data[:size] for data in batch]), _PLACE, len(batch))
-            batched.append(fixed["pose"])
+            batched.append(np.column_stack([fixed["x"], fixed["y"], fixed["yaw"]]))
             for at, skip in enumerate(fixed["frame_bytes"].tolist()):
                 if label := batch[at][size + skip :]:
                     labels[label].append(first + at)
@@ -56,8 +57,8 @@ class LinkTable(NamedTuple):
         for batch in batches:
             counts, spare = np.divmod(list(map(len, batch)), _LINK.itemsize)
             links = np.frombuffer(b"".join(batch), _LINK)
-            measures = links["measures"]
-            if spare.any() or not np.isfinite(measures).all() or (measures[:, 2] < 0).any():
+            finite = all(np.isfinite(links[field]).all() for field in LINK_FIELDS)
+            if spare.any() or not finite or (links["length"] < 0).any():
                 raise ValueError("an impossible link")
             start = np.repeat(np.arange(first, first + len(batch)), counts)
             once = (start < links["to"]) & (links["to"] < places)
@@ -65,8 +66,8 @@ class LinkTable(NamedTuple):
             kept.append(links[once])
             first += len(batch)
         links = np.concatenate(kept)
-        ends = np.concatenate(starts), links["to"].astype(np.intp)
-        return cls(places, *ends, links["driven"], *links["measures"].T)
+        to, *others = (links[field] for field in LINK_FIELDS)
+        return cls(places, np.concatenate(starts), to.astype(np.intp), *others)
 
     def matrix(self) -> csr_matrix[np.float64]:
         """(places, places), non-zero at [start, to] of each link."""

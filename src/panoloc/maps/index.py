@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.maps.distances import LANES, distances, turned_towards
+from panoloc.maps.distances import LANES, distances, least, turned_towards
 from panoloc.methods import Signature
 
 #: Up to this many keys, the search is exact. Beyond, it reads about `SEARCHED` of them.
@@ -51,14 +51,7 @@ class KeyIndex:
             chosen = np.flatnonzero((ranks <= last) & (cells != _CENTRES))
         else:
             chosen = np.arange(self.blocks)
-        apart = self._distances(query, chosen).ravel()
-        # Each block has a key as near as its best, so few keys need sorting.
-        bests = apart.reshape(-1, LANES).min(axis=1)
-        furthest = np.partition(bests, count)[count] if count < len(bests) else np.inf
-        best = np.flatnonzero(apart <= furthest)
-        best = best[np.isfinite(apart[best])]
-        numbers = self._numbers[chosen[best // LANES], best % LANES].astype(np.intp)
-        return numbers[np.lexsort((numbers, apart[best]))[:count]]
+        return least(self._distances(query, chosen), self._numbers, chosen, count)
 
     def add(self, key: NDArray[Any], circular: bool) -> None:
         """Give the next number to `key`."""

@@ -77,15 +77,17 @@ class Map(Outline):
     def scenes(
         self, numbers: Sequence[int], metric: bool
     ) -> list[tuple[View, Nearness | None, Pose | None]]:
-        """`view` and, if `metric`, `nearness` and the pose, for several places in few reads."""
-        camera, get = self.camera, self._file.get
+        """`view` and, if `metric`, `nearness` and the pose, for several places in one read."""
+        camera, posed = self.camera, metric and self.survey.has_poses
+        tables = ("views", "depths", "places") if posed else ("views",)
+        jpegs, *others = self._file.get_together(tables, numbers)
         with making_sense(self._file, "a record"):
-            images = (unpack_image(data, camera.shape) for data in get("views", numbers))
+            images = (unpack_image(data, camera.shape) for data in jpegs)
             views = [View(image, camera.mask, camera.extent) for image in images]
-            if not (metric and self.survey.has_poses):
+            if not posed:
                 return [(view, None, None) for view in views]
-            nearness = [unpack_nearness(data) if data else None for data in get("depths", numbers)]
-            poses = [place.pose for place in map(Place.unpack, numbers, get("places", numbers))]
+            nearness = [unpack_nearness(data) if data else None for data in others[0]]
+            poses = [place.pose for place in map(Place.unpack, numbers, others[1])]
         return list(zip(views, nearness, poses, strict=True))
 
     def check(self, progress: Progress = silent) -> None:

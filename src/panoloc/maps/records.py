@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from panoloc.geometry import Pose, wrap
 
-_PLACE = struct.Struct("<3dI")
-_LINK = struct.Struct("<Ib3f")
+#: The fixed fields of a record, and their codes as in `struct`. They are little-endian.
+PLACE_FIELDS = {"x": "d", "y": "d", "yaw": "d", "frame_bytes": "I"}
+LINK_FIELDS = {"to": "I", "driven": "b", "bearing": "f", "turn": "f", "length": "f"}
+_PLACE, _LINK = (struct.Struct("<" + "".join(f.values())) for f in (PLACE_FIELDS, LINK_FIELDS))
 _COUNT = struct.Struct("<I")
 #: A view gets the best JPEG quality that fits in this many bytes, or else the lowest.
 _VIEW_BYTES, _QUALITIES = 3350, (40, 50, 60, 68, 75, 80, 85, 90)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from panoloc.view import View
 
-HARMONICS = 8
+#: The channels and the harmonics in a circular key.
+CHANNELS, HARMONICS = 12, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +25,9 @@ class Signature:
         detail: Whatever else `compare` needs of a place. Read from disk for the shortlist only.
         probes: (tries, n), for a key that changes as the robot turns: the key at each heading
             tried. A place is as near as its nearest probe. Not stored.
-        circular: The key is Fourier terms round the circle, (channels, HARMONICS, 2): real and
-            imaginary parts, from one cycle up. A place is as near as its key can be turned.
+        circular: The key is Fourier terms round the circle, (CHANNELS, HARMONICS, 2): real and
+            imaginary parts, from one cycle up, as int8 of a length up to 255. A place is as near
+            as its key can be turned.
         extra: Whatever else `compare` needs of a query. Not stored.
     """
 

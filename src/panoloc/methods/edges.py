@@ -13,21 +13,28 @@ from numpy.typing import NDArray
 
 from panoloc.appearance.correlation import best_turns, harmonics
 from panoloc.appearance.edges import CELL, ORIENTATIONS, Channels, edge_channels
-from panoloc.methods.base import HARMONICS, Comparison, Method, Signature
+from panoloc.compiled import compiled
+from panoloc.methods.base import CHANNELS, HARMONICS, Comparison, Method, Signature
 from panoloc.once import once
 from panoloc.view import FORWARD_SHAPE, PANORAMA_SHAPE, View
 
 Floats = NDArray[np.float32]
+Bytes = NDArray[np.int8]
 Steps = tuple[int, ...]
 
 # How many terms are kept: over orientation, down the view, and along it. The key is the coarsest
 # corner of the detail, since coarse terms change most slowly as the robot moves.
-_ROUND_DETAIL, _ROUND_KEY = (4, 5, 12), (3, 4, HARMONICS)
+_ROUND_DETAIL, _ROUND_KEY = (4, 5, 12), (3, CHANNELS // 3, HARMONICS)
 _FLAT_DETAIL, _FLAT_KEY = (6, 12, 24), (3, 8, 8)
 # A forward view is tried at these sizes, and moved by these numbers of cells.
 _ZOOMS, _LIFTS = (0.86, 1.0, 1.16), (-3, 0, 3)
 _SHIFTS = (-16, -13, -10, -7, -4, -2, 0, 2, 4, 7, 10, 13, 16)
-_KEY_LENGTH = 250
+_KEY_LENGTH = 250.0
+# Where the key's terms lie among the detail's. A panorama's detail runs cycle by cycle.
+_ROUND_PLACES = np.arange(2 * math.prod(_ROUND_DETAIL)).reshape(-1, *_ROUND_DETAIL[:2], 2)
+_ROUND_CORNER = np.moveaxis(_ROUND_PLACES, 0, 2)[tuple(map(slice, _ROUND_KEY))].ravel()
+_FLAT_PLACES = np.arange(math.prod(_FLAT_DETAIL)).reshape(_FLAT_DETAIL)
+_FLAT_CORNER = _FLAT_PLACES[tuple(map(slice, _FLAT_KEY))].ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +76,7 @@ class Edges(Method):
         return _describe_flat(channels, view.extent.across)
 
     def compare(self, query: Signature, keys: NDArray[Any], details: NDArray[Any]) -> Comparison:
-        places = details.reshape(len(details), -1).astype(np.float32)
-        lengths = np.sqrt(np.einsum("ij,ij->i", places, places)) + 1e-6
-        similarity, yaw = query.extra.correlate(places)
-        return Comparison(similarity / lengths, yaw)
+        return Comparison(*query.extra.correlate(_units(details)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,30 +111,23 @@ class _Flat:
     @once
     def _tries(self) -> Floats:
         tries = np.concatenate([_flat_terms(self.mixed, zoom, _LIFTS, _SHIFTS) for zoom in _ZOOMS])
-        tries /= np.sqrt(np.einsum("ij,ij->i", tries, tries))[:, None] + 1e-9
-        return tries
+        return _units(tries)
 
 
 def describe_round(channels: Channels) -> Signature:
-    kinds, rows, cycles = _ROUND_DETAIL
+    cycles = _ROUND_DETAIL[2]
     mixed = _round_mixer() @ channels.reshape(-1, channels.shape[2])
-    spectrum = _unit(harmonics(mixed, cycles)[:, 1:])
-    corner = spectrum.reshape(kinds, rows, cycles)[tuple(map(slice, _ROUND_KEY))]
-    by_cycle = np.ascontiguousarray(spectrum.T)
-    return Signature(
-        _key(corner.copy().view(np.float32)),
-        _bytes(by_cycle.view(np.float32)),
-        circular=True,
-        extra=Round(channels, by_cycle),
-    )
+    by_cycle = harmonics(mixed, cycles)[:, 1:].T.copy()
+    key, detail, terms = _stored(by_cycle.view(np.float32).reshape(1, -1), _ROUND_CORNER)
+    spectrum = terms.view(np.complex64).reshape(cycles, -1)
+    return Signature(key, detail, circular=True, extra=Round(channels, spectrum))
 
 
 def _describe_flat(channels: Channels, across: float) -> Signature:
     mixer = _orientation_terms(_FLAT_DETAIL[0]).astype(np.float32)
     mixed = (mixer @ channels.reshape(ORIENTATIONS, -1)).reshape(-1, *channels.shape[1:])
-    detail = _flat_terms(mixed, 1.0, (0,), (0,)).reshape(_FLAT_DETAIL)
-    key = _key(detail[tuple(map(slice, _FLAT_KEY))])
-    return Signature(key, _bytes(detail), extra=_Flat(mixed, across / channels.shape[2]))
+    key, detail, _ = _stored(_flat_terms(mixed, 1.0, (0,), (0,)), _FLAT_CORNER)
+    return Signature(key, detail, extra=_Flat(mixed, across / channels.shape[2]))
 
 
 def _flat_terms(mixed: Floats, zoom: float, lifts: Steps, shifts: Steps) -> Floats:
@@ -142,17 +139,38 @@ def _flat_terms(mixed: Floats, zoom: float, lifts: Steps, shifts: Steps) -> Floa
     return terms.reshape(len(lifts) * len(shifts), -1)
 
 
-def _unit(terms: NDArray[Any]) -> NDArray[Any]:
-    scaled: NDArray[Any] = terms / (float(np.linalg.norm(terms)) + 1e-9)
-    return scaled
+@compiled
+def _units(rows: NDArray[Any]) -> Floats:
+    units = np.empty(rows.shape, np.float32)
+    for row in range(len(rows)):
+        squared = np.float32(1e-18)
+        for n in range(rows.shape[1]):
+            units[row, n] = rows[row, n]
+            squared += units[row, n] * units[row, n]
+        gain = np.float32(1) / np.sqrt(squared)
+        for n in range(rows.shape[1]):
+            units[row, n] *= gain
+    return units
 
 
-def _key(terms: Floats) -> NDArray[np.int8]:
-    return np.asarray(np.rint(_unit(terms.ravel()) * _KEY_LENGTH).clip(-127, 127), np.int8)
+@compiled
+def _stored(terms: Floats, corner: NDArray[np.intp]) -> tuple[Bytes, Bytes, Floats]:
+    """From one row of terms: the key, the detail, and the terms at unit length."""
+    unit, coarse = _units(terms)[0], np.empty((1, len(corner)), np.float32)
+    for n, at in enumerate(corner):
+        coarse[0, n] = unit[at]
+    largest = 1e-9
+    for term in unit:
+        largest = max(largest, abs(term))
+    return _bytes(_units(coarse)[0], _KEY_LENGTH), _bytes(unit, 127 / largest), unit
 
 
-def _bytes(terms: Floats) -> NDArray[np.int8]:
-    return np.asarray(np.rint(terms.ravel() * (127 / (float(abs(terms).max()) + 1e-9))), np.int8)
+@compiled
+def _bytes(terms: Floats, scale: float) -> Bytes:
+    rounded = np.empty(len(terms), np.int8)
+    for n, term in enumerate(terms):
+        rounded[n] = min(max(np.rint(term * scale), -127), 127)
+    return rounded
 
 
 def _orientation_terms(count: int) -> NDArray[np.float64]:

@@ -114,7 +114,7 @@ def find_motion(
         starts = (Pose(x * reach, y * reach, turn) for x, y in _STARTS[: None if thorough else 1])
         best = max((_solve(rays, nearness, at, reach / 2, 0.5) for at in starts), key=_SUPPORT)
         lost = _DOUBTED * min(max((_SURE - best.support) / (_SURE - _UNSURE), 0), 1)
-        lost *= doubt(reference.shading, other.shading, best.step.yaw)
+        lost = lost and lost * doubt(reference.shading, other.shading, best.step.yaw)
         return best._replace(support=best.support * (1 - lost)) if lost else best
 
     tried = reference.turns_to(other) if turns is None else list(turns)
@@ -151,10 +151,8 @@ def _rays(reference: Panorama, other: Panorama, turn: float) -> tuple[Floats, Fl
 def _solve(
     rays: tuple[Floats, Floats], nearness: Nearness, guess: Pose, slack: float, yaw_slack: float
 ) -> Motion:
-    start = np.array([guess.x, guess.y, 0.0, guess.yaw, 0.0, 0.0])
-    slacks = np.array([slack, slack, _RISE / nearness.typical, yaw_slack, _TILT, _TILT])
-    fit, error, (trust, seen, weight) = fit_step(*rays, *nearness[1:], start, slacks)
-    x, y, _, yaw = fit[:4].tolist()
-    step, support = Pose(x, y, wrap(yaw)), float(trust.sum()) / PATCHES
-    metric = nearness is not _UNKNOWN
-    return Motion(step, metric, nearness.typical, error, support, trust, seen, weight)
+    start = float(guess.x), float(guess.y), 0.0, float(guess.yaw), 0.0, 0.0
+    slacks = float(slack), float(slack), _RISE / float(nearness.typical), yaw_slack, _TILT, _TILT
+    fitted = fit_step(*rays, nearness.mean, nearness.error, start, slacks)
+    x, y, yaw = fitted[0]
+    return Motion(Pose(x, y, wrap(yaw)), nearness is not _UNKNOWN, nearness.typical, *fitted[1:])

@@ -30,9 +30,9 @@ _REACH, _RISE = 24, 4
 _SHIFTS, _LIFTS = 2 * _REACH, 2 * _RISE + 1
 _HEIGHT, _WIDTH = _ROWS + 2 * _RISE, _COLUMNS + _SHIFTS + 2 * _TILE
 _TRIES = _SHIFTS * _LIFTS
-# Keeps a blank patch from matching well.
 # Channels are matched as 16-bit integers, twice as many to an instruction. No sum can overflow.
 _SCALE = 32
+# Keeps a blank patch from matching well.
 _QUIET = 0.1 * _SCALE**2
 # Scores are listed shift by shift. A peak needs neighbours all round, so none lies on the border.
 _INSIDE = -np.pad(np.ones((_SHIFTS - 2, _LIFTS - 2), np.int32), 1).ravel()
@@ -100,8 +100,7 @@ class Panorama:
     def _searchable(self) -> tuple[Whole, Channels]:
         if self._channels is None:
             self._channels = edge_channels(self.view)
-        strips = _strips(self._channels)
-        return strips, _inverse_norms(strips)
+        return _strips(self._channels)
 
 
 @compiled
@@ -122,25 +121,25 @@ def _whole(value: np.float32) -> np.int16:
 
 
 @compiled
-def _strips(channels: Channels) -> Whole:
-    """Every second row, wrapped round, with its rows above and below interleaved.
+def _strips(channels: Channels) -> tuple[Whole, Channels]:
+    """Every second row, wrapped round, with its rows above and below interleaved; and the norms.
 
     All the shifts and lifts of a cell are then one run in memory, which vectorises.
     """
     strips = np.empty((_ROWS // 2, ORIENTATIONS, _WIDTH * _LIFTS), np.int16)
-    padded = np.zeros((_WIDTH, _HEIGHT), np.int16)
-    flat = padded.reshape(-1)
+    padded = np.zeros((_HEIGHT, _COLUMNS), np.int16)
     for c in range(ORIENTATIONS):
         for y in range(_ROWS):
             for x in range(_COLUMNS):
-                padded[x, y + _RISE] = _whole(channels[c, y, x])
-        for n in range((_WIDTH - _COLUMNS) * _HEIGHT):
-            flat[_COLUMNS * _HEIGHT + n] = flat[n]
+                padded[y + _RISE, x] = _whole(channels[c, y, x])
         for y in range(_ROWS // 2):
-            for x in range(_WIDTH):
+            strip = strips[y, c]
+            for x in range(_COLUMNS):
                 for lift in range(_LIFTS):
-                    strips[y, c, x * _LIFTS + lift] = padded[x, 2 * y + lift]
-    return strips
+                    strip[x * _LIFTS + lift] = padded[2 * y + lift, x]
+            for n in range((_WIDTH - _COLUMNS) * _LIFTS):
+                strip[_COLUMNS * _LIFTS + n] = strip[n]
+    return strips, _inverse_norms(strips)
 
 
 @compiled

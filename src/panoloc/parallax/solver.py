@@ -17,6 +17,7 @@ from panoloc.parallax.patches import PATCHES, RIVALS, WEAK, Matches
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
+Six = tuple[float, float, float, float, float, float]
 f32 = np.float32
 
 # Radians: the error of a perfect match, and what a broad or weak peak adds.
@@ -66,15 +67,15 @@ def rays_of(matches: Matches, top: float, bottom: float) -> tuple[Floats, Floats
 
 @compiled
 def fit_step(
-    rays: Floats, slopes: Floats, prior: Floats, prior_error: Floats, start: Doubles, slack: Doubles
-) -> tuple[Doubles, float, Floats]:
-    """The six unknowns, the error of the position, and each patch's trust, nearness and weight.
+    rays: Floats, slopes: Floats, prior: Floats, prior_error: Floats, start: Six, slack: Six
+) -> tuple[tuple[float, float, float], float, float, Floats, Floats, Floats]:
+    """x, y and yaw; the position's error; the support; and each patch's trust, nearness and weight.
 
     Args:
         prior, prior_error: Each patch's nearness, and its standard error.
         start, slack: A guess at the unknowns, and its standard errors.
     """
-    fit, near, stiffness, leeway = start.copy(), prior, 1 / (slack * slack), _LEEWAY
+    fit, near, stiffness, leeway = np.array(start), prior, np.array(slack) ** -2, _LEEWAY
     for _ in range(_ROUNDS):
         terms = _equations(rays, slopes, fit, near, prior, prior_error, f32(leeway * leeway))
         normal, gradient = np.zeros((6, 6)), np.empty(6)
@@ -93,9 +94,11 @@ def fit_step(
             for j in range(6):
                 fit[i] += covariance[i, j] * gradient[j]
         near, leeway = terms[_NEAR], leeway / 2
+    support, error = 0.0, math.sqrt(covariance[0, 0] + covariance[1, 1])
     for n in range(PATCHES):
         terms[_TRUST, n] /= 1 - WEAK
-    return fit, math.sqrt(covariance[0, 0] + covariance[1, 1]), terms[_TRUST:]
+        support += terms[_TRUST, n] / PATCHES
+    return (fit[0], fit[1], fit[3]), error, support, terms[_TRUST], terms[_SEEN], terms[_WEIGHT]
 
 
 @compiled
