@@ -38,6 +38,8 @@ _EVEN_FIT, _FULL_FIT, _FIT_EVIDENCE, _METRIC_FIT = 0.56, 2.0, 28.0, 1.3
 _BESIDE_FIT = 0.6
 # A place that wasn't worth examining would have fitted worse than any that was, by this evidence.
 _UNEXAMINED = 4.0
+# A view with edges in this share of the circle is not blocked; no view is excused more than that.
+_UNBLOCKED, _LEAST_UNBLOCKED = 0.95, 0.8
 
 
 @dataclass(eq=False)
@@ -126,11 +128,19 @@ def examine(
     order = order or matches.worth_examining()
     scenes = site.scenes(matches.places[order].tolist(), metric)
     for at, (view, nearness, pose) in zip(order, scenes, strict=True):
-        turn = float(matches.yaw[at])
-        motion = find_motion(Panorama(view), query.panorama, nearness, [turn], thorough=False)
+        place, turn = Panorama(view), float(matches.yaw[at])
+        motion = find_motion(place, query.panorama, nearness, [turn], thorough=False)
         matches.motions[at], matches.poses[at] = motion, pose
-        fit = motion.support / site.survey.support * (_METRIC_FIT if motion.metric else 1)
+        expected = site.survey.support * _unblocked(query.panorama, place)
+        fit = motion.support / expected * (_METRIC_FIT if motion.metric else 1)
         fits[at] = _FIT_EVIDENCE * (min(fit, _FULL_FIT) - _EVEN_FIT)
     added = np.full(len(matches.places), min(fits.values()) - _UNEXAMINED)
     added[list(fits)] = list(fits.values())
     matches.evidence = _BESIDE_FIT * matches.evidence + added
+
+
+def _unblocked(query: Panorama, place: Panorama) -> float:
+    """The share of the place that could match. A blank speaks neither for it nor against it."""
+    if query.edged >= _UNBLOCKED or query.edged >= place.edged:
+        return 1.0
+    return max(query.edged / place.edged, _LEAST_UNBLOCKED)

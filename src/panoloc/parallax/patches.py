@@ -12,6 +12,7 @@ from panoloc.appearance.edges import CELL, ORIENTATIONS, Channels, edge_channels
 from panoloc.compiled import compiled
 from panoloc.geometry import wrap
 from panoloc.once import once
+from panoloc.parallax.blanks import edged_share
 from panoloc.parallax.shading import Shading, shading_of
 from panoloc.view import PANORAMA_SHAPE, Extent, View
 
@@ -79,6 +80,11 @@ class Panorama:
     @once
     def shading(self) -> Shading:
         return shading_of(self.view.image, self.view.mask)
+
+    @once
+    def edged(self) -> float:
+        """The share of the circle that shows any edges."""
+        return edged_share(self._patches)
 
     def match(self, other: Panorama, turn: float) -> Matches:
         """(RIVALS, fields, PATCHES): our patches in `other`, searched around a left `turn`."""
