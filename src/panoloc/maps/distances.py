@@ -89,15 +89,19 @@ def _turned(
     query = np.rint(key / unit).astype(i16)
     apart = np.empty((len(chosen), LANES), f32)
     cross, best = np.empty((2 * HARMONICS, LANES), i16), np.empty(LANES, i16)
+    block = np.empty(len(key) * LANES, i16)
     for row, number in enumerate(chosen):
-        block = blocks[number].reshape(-1)
+        # Copied first, since memory is quick only when it is read in order.
+        stored = blocks[number].reshape(-1)
+        for n in range(len(block)):
+            block[n] = stored[n]
         for h in range(HARMONICS):
             for n in range(LANES):
                 real = imaginary = i16(2**_BITS // 2)
                 for c in range(CHANNELS):
                     at = 2 * (c * HARMONICS + h)
                     a, b = query[at], query[at + 1]
-                    x, y = i16(block[at * LANES + n]), i16(block[(at + 1) * LANES + n])
+                    x, y = block[at * LANES + n], block[(at + 1) * LANES + n]
                     real = _plus_product(_plus_product(real, a, x), b, y)
                     imaginary = _plus_product(_plus_product(imaginary, a, y), i16(-b), x)
                 cross[h, n], cross[HARMONICS + h, n] = real >> _BITS, imaginary >> _BITS

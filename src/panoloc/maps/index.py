@@ -13,8 +13,8 @@ from panoloc.maps.distances import LANES, distances, least, turned_towards
 from panoloc.methods import Signature
 
 #: Up to this many keys, the search is exact. Beyond, it reads about `SEARCHED` of them.
-EXACT, SEARCHED = 160_000, 70_000
-_KEYS_PER_CELL, _MOST_CELLS = 192, 4096
+EXACT, SEARCHED = 160_000, 100_000
+_KEYS_PER_CELL, _MOST_CELLS = 768, 4096
 _TRAINING_KEYS_PER_CELL, _TRAINING_ROUNDS = 24, 4
 # A block's cell and how many keys it holds. The centres of cells are blocks of this cell.
 _BLOCK, _CENTRES = struct.Struct("<iI"), -1
