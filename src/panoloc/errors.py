@@ -9,6 +9,10 @@ class SourceError(PanolocError):
     """Images, a recording or poses can't be read."""
 
 
+class BadFrameError(SourceError):
+    """One frame can't be decoded. Whoever catches this knows the frame's name, and adds it."""
+
+
 class CameraError(PanolocError):
     """A camera can't be worked out, or an image doesn't fit it."""
 

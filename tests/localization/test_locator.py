@@ -121,3 +121,19 @@ def test_mistakes_in_calls_raise_our_error(floor, tmp_path):
     ):
         with pytest.raises(panoloc.PanolocError):
             mistake()
+
+
+def test_a_glint_does_not_black_out_a_float_image(floor):
+    locator, image = panoloc.Locator(floor.site), floor.queries[0].image
+    floats = image / 255
+    floats[3, 5] = 40
+    assert locator.locate(floats).pose.distance_to(locator.locate(image).pose) < 0.01
+
+
+def test_a_blank_part_of_the_view_is_not_held_against_a_place(floor):
+    locator, image = panoloc.Locator(floor.site), floor.queries[0].image
+    blocked = image.copy()
+    blocked[:, : image.shape[1] // 5] = 90
+    whole, part = (locator.read(each).panorama.edged for each in (image, blocked))
+    assert whole > 0.95 and 0.75 < part < 0.87
+    assert locator.locate(blocked).pose.distance_to(floor.queries[0].pose) < 0.1

@@ -75,7 +75,7 @@ def test_a_wrong_pose_is_named_and_kept(floor, tmp_path, caplog):
     with panoloc.build(frames, tmp_path / "site.map") as site:
         assert [place.pose for place in site.places()] == [frame.pose for frame in frames]
     assert "contradict their images" in caplog.text
-    assert "1 places have no pose" in caplog.text
+    assert "no pose for 1 place." in caplog.text
 
 
 def test_what_is_fixed_to_the_camera_is_ignored(floor, tmp_path):
@@ -120,3 +120,9 @@ def test_poses_that_never_move_are_refused_and_millimetres_are_queried(floor, tm
         panoloc.build(scaled(0), tmp_path / "site.map")
     panoloc.build(scaled(1000), tmp_path / "site.map").close()
     assert "are they in metres" in caplog.text
+
+
+def test_identical_images_are_mapped_with_a_warning(floor, tmp_path, caplog):
+    with panoloc.build([floor.frames[0].image] * 6, tmp_path / "same.map") as site:
+        assert len(site) == 6
+    assert "nearly the same view" in caplog.text

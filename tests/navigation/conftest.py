@@ -3,10 +3,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import panoloc
-from panoloc.cli import make_app
 from panoloc.simulation import Rig, room
 from panoloc.simulation.paths import poses_along, rounded
 
@@ -43,8 +41,3 @@ def plain(teach):
 @pytest.fixture(scope="session")
 def posed(teach):
     return teach(posed=True, spacing=0.4, thin=False)
-
-
-@pytest.fixture
-def command():
-    return lambda *arguments: CliRunner().invoke(make_app(), list(map(str, arguments)))

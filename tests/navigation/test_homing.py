@@ -1,4 +1,3 @@
-import csv
 import math
 
 import cv2
@@ -61,7 +60,7 @@ def test_a_forward_camera_is_refused():
 def test_the_command(tmp_path, command):
     cv2.imwrite(str(tmp_path / "goal.png"), SNAPSHOT)
     cv2.imwrite(str(tmp_path / "here.png"), RIG.image(HERE))
-    at_goal, away = csv.DictReader(command("home", tmp_path / "goal.png", tmp_path).stdout.split())
+    at_goal, away = command("home", tmp_path / "goal.png", tmp_path).rows
     assert at_goal["bearing_deg"] == ""
     assert float(away["bearing_deg"]) == pytest.approx(math.degrees(HERE.bearing_to(GOAL)), abs=5)
-    assert "several images" in str(command("home", tmp_path, tmp_path).exception)
+    assert "several images" in command("home", tmp_path, tmp_path).err

@@ -1,5 +1,3 @@
-import csv
-import io
 import math
 from dataclasses import replace
 
@@ -151,7 +149,7 @@ def test_impossible_orders_are_refused(plain, teach):
 def test_the_command(posed, tmp_path, command):
     save(posed.frames[:7], tmp_path / "run")
     result = command("navigate", posed.map.path, tmp_path / "run", "--to", 6)
-    rows = list(csv.DictReader(io.StringIO(result.stdout)))
+    rows = result.rows
     assert [row["status"] for row in rows] == ["going"] * 6 + ["arrived"]
     assert abs(float(rows[2]["bearing_deg"])) < 5 and rows[-1]["bearing_deg"] == ""
-    assert command("navigate", posed.map.path, tmp_path / "run").exit_code == 2
+    assert command("navigate", posed.map.path, tmp_path / "run").code == 2

@@ -1,5 +1,3 @@
-import csv
-import io
 import itertools
 import math
 from types import SimpleNamespace
@@ -103,6 +101,6 @@ def test_what_is_unknown_or_unconnected_is_an_error(plain, tmp_path):
 def test_the_command_takes_a_photo(posed, tmp_path, command):
     cv2.imwrite(str(tmp_path / "here.png"), Rig(posed.world).image(Pose(1.2, 0.05, 2.0)))
     result = command("route", posed.map.path, tmp_path / "here.png", "=desk")
-    rows = list(csv.DictReader(io.StringIO(result.stdout)))
+    rows = result.rows
     assert rows[0]["place"] == "3" and rows[-1]["instruction"] == "Arrive at =desk."
     assert not rows[-1]["label"].startswith("=")

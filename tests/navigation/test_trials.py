@@ -72,5 +72,5 @@ def test_the_demo_draws_a_story(plain, tmp_path):
 
 def test_the_demo_keeps_a_users_files(tmp_path, command):
     (tmp_path / "report.html").write_text("mine")
-    assert "--overwrite" in str(command("demo", "-o", tmp_path).exception)
+    assert "--overwrite" in command("demo", "-o", tmp_path).err
     assert (tmp_path / "report.html").read_text() == "mine"

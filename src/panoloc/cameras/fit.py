@@ -13,7 +13,7 @@ from panoloc.errors import CameraError
 
 PROBES = (48, 32)  # The columns and rows of the pixels that are looked at.
 BLACK = 24  # The grey level of a housing, with its noise.
-REMEDY = "if another camera took it, name that with --camera"
+REMEDY = "leave it out, or name its camera with --camera"
 
 
 def check_fit(optics: Optics, image: Array) -> None:

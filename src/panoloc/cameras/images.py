@@ -1,4 +1,4 @@
-"""Arrays as users pass them, to 8 bits; masks from files, and to and from text."""
+"""Arrays as users pass them, to grey or RGB; masks from files, and to and from text."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.errors import CameraError
+from panoloc.pixels import to_8_bits
 
 Array = NDArray[Any]
 Size = tuple[int, int]  # Width, height.
@@ -42,34 +43,16 @@ def same_proportions(one: Size, other: Size) -> bool:
     return abs(width * large_height - height * large_width) <= slack
 
 
-def eight_bit(image: Array) -> Array:
-    """Floats run from 0 to 1, or to 255 if any is past 2. Integers past 255 are 16-bit."""
-    if image.dtype == np.uint8:
-        return image
-    values = np.nan_to_num(image.astype(np.float32), posinf=0, neginf=0)
-    brightest = values.max()
-    if image.dtype.kind in "bf" and brightest <= 2:
-        values *= 255
-    elif brightest > (255 if image.dtype.kind != "f" else 511):
-        # Ten- and twelve-bit sensors fill only the low end of their sixteen bits.
-        values *= 255 / _full_scale(brightest)
-    return np.asarray(np.clip(np.rint(values), 0, 255), np.uint8)
-
-
-def _full_scale(brightest: float) -> float:
-    return next((full for full in (1023, 4095, 65535) if brightest <= full), brightest)
-
-
 def grey(image: Array) -> Array:
     if image.ndim == 2 or image.shape[2] < 3:
-        return eight_bit(image if image.ndim == 2 else image[..., 0])
-    return cv2.cvtColor(eight_bit(image[..., :3]), cv2.COLOR_RGB2GRAY)
+        return to_8_bits(image if image.ndim == 2 else image[..., 0])
+    return cv2.cvtColor(to_8_bits(image[..., :3]), cv2.COLOR_RGB2GRAY)
 
 
 def rgb(image: Array) -> Array:
     if image.ndim == 2 or image.shape[2] < 3:
         return cv2.cvtColor(grey(image), cv2.COLOR_GRAY2RGB)
-    return eight_bit(image[..., :3])
+    return to_8_bits(image[..., :3])
 
 
 def shrunk(image: Array, longest: int) -> Array:

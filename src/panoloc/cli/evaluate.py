@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from panoloc.cli import options
 from panoloc.cli.output import print_rows, show_progress
 from panoloc.cli.trials import print_trials
 
@@ -65,7 +66,7 @@ def evaluate(
     poses: Annotated[
         list[str] | None, Option(help="As for build; once for each source, in their order.")
     ] = None,
-    topic: Annotated[str | None, Option(help="Which image topic, or camera's folder.")] = None,
+    topic: options.Topic = None,
     grid_spacing: Annotated[
         float | None, Option(help="Metres between the lines of a --poses pattern.")
     ] = None,
@@ -98,7 +99,7 @@ def evaluate(
     output: Annotated[
         Path | None, Option("--output", "-o", help="A folder for CSV files and SVG figures.")
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier output.")] = False,
+    overwrite: options.Overwrite = False,
     layout: Annotated[
         Layout | None, Option("--format", help="[default: table on a terminal, else csv]")
     ] = None,

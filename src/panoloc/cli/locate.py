@@ -12,6 +12,7 @@ import typer
 from panoloc.cli import options
 from panoloc.cli.output import degrees, print_rows, rounded
 from panoloc.errors import MapError
+from panoloc.phrases import counted
 from panoloc.report.cells import Cell
 
 if TYPE_CHECKING:
@@ -79,7 +80,12 @@ def _counted(answers: Iterator[tuple[Frame, Fix]], least: float) -> Iterator[tup
         total, unknown = total + 1, unknown + (fix.place is None)
         yield frame, fix
     if unknown:
-        log.info("No answer for %d of %d frames, at --min-confidence %g.", unknown, total, least)
+        log.info(
+            "No answer for %d of %s, at --min-confidence %g.",
+            unknown,
+            counted(total, "frame"),
+            least,
+        )
 
 
 def _row(site: Map, frame: Frame, fix: Fix) -> tuple[Cell, ...]:

@@ -49,7 +49,7 @@ Odometry = Annotated[
 ]
 Form = Annotated[Format, typer.Option("--format")]
 NewFolder = Annotated[Path, typer.Option("--output", "-o", help="A new or empty folder.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing file.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier output.")]
 
 
 def radians(degrees: float | None) -> float | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
+import logging
 import math
 import sys
 from collections.abc import Iterable, Sequence
@@ -43,6 +44,12 @@ def rounded(value: float | None) -> float | None:
 
 def degrees(radians: float | None) -> float | None:
     return None if radians is None else round(math.degrees(radians), 2) + 0.0
+
+
+def quiet_building() -> None:
+    """For commands that make maps of their own, of which only warnings matter."""
+    for chatty in "panoloc.mapping", "panoloc.cameras":
+        logging.getLogger(chatty).setLevel(logging.WARNING)
 
 
 def show_progress(items: Iterable[Item], task: str, total: int | None) -> Iterable[Item]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 
-from panoloc.cli.output import print_rows
+from panoloc.cli.output import print_rows, quiet_building
 
 log = logging.getLogger(__name__)
 
@@ -14,8 +14,7 @@ def print_trials(count: int, seed: int | None, form: str) -> None:
     from panoloc.evaluation.trials import FIRST_SEED, run_trials, summary
     from panoloc.report.tables import Table
 
-    for chatty in "panoloc.mapping", "panoloc.cameras":
-        logging.getLogger(chatty).setLevel(logging.WARNING)
+    quiet_building()
     trials = []
     for trial in run_trials(count, FIRST_SEED if seed is None else seed):
         trials.append(trial)

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.errors import SourceError
-from panoloc.evaluation.sweeps import unused_name
 from panoloc.frame import Frame
 from panoloc.geometry import Pose
+from panoloc.phrases import unused_name
 from panoloc.progress import Progress
 from panoloc.sources import Source, read
 from panoloc.sources.source import printable

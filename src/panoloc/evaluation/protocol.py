@@ -19,11 +19,12 @@ from panoloc.evaluation.drives import AS_TAKEN, Drive, Examiner
 from panoloc.evaluation.misses import pictures_of_misses
 from panoloc.evaluation.passes import Images, Pass, open_passes
 from panoloc.evaluation.results import Entrant, Results, Run
-from panoloc.evaluation.sweeps import make_methods, unused_name, with_parameters
+from panoloc.evaluation.sweeps import make_methods, with_parameters
 from panoloc.evaluation.truth import Judge, settle_truth, thinned
 from panoloc.localization.query import CAMERA_SAMPLES, CameraSpec
 from panoloc.mapping import build
 from panoloc.methods import Method, MethodSpec, installed_methods
+from panoloc.phrases import unused_name
 from panoloc.progress import Progress, silent
 
 MOST_ROTATIONS = 3600

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
 from panoloc.errors import MethodError
 from panoloc.methods import Method, MethodSpec, make_method
+from panoloc.phrases import unused_name
 
 MOST_COMBINATIONS = 1000
 
@@ -27,11 +28,6 @@ def with_parameters(method: Method) -> str:
     """The text that `make_method` would make this method from."""
     settings = ",".join(f"{name}={value}" for name, value in method.parameters.items())
     return f"{method.name}:{settings}" if settings else method.name
-
-
-def unused_name(name: str, taken: Container[str]) -> str:
-    names = itertools.chain([name], (f"{name} ({n})" for n in itertools.count(2)))
-    return next(each for each in names if each not in taken)
 
 
 def _expand(text: str) -> list[str]:

@@ -13,6 +13,7 @@ from panoloc.errors import PanolocError, SourceError
 from panoloc.evaluation.metrics import NEIGHBOURS, Outcome
 from panoloc.evaluation.passes import Pass, Record
 from panoloc.geometry import Pose, wrap
+from panoloc.phrases import counted
 
 TRUTHS = ("auto", "poses", "order", "stretched")
 TIE = 0.001  # Distances this close are equal: pose files are rounded.
@@ -163,7 +164,9 @@ def _positions(records: Sequence[Record]) -> NDArray[Any]:
 def _with_poses(images: Pass) -> Pass:
     posed = images.only(record for record in images.records if record.pose)
     if len(posed) < len(images):
-        log.warning("%s: left out %d images with no pose", images.name, len(images) - len(posed))
+        log.warning(
+            "%s: left out %s with no pose", images.name, counted(len(images) - len(posed), "image")
+        )
     return posed
 
 

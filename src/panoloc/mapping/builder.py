@@ -23,6 +23,7 @@ from panoloc.maps.editor import create
 from panoloc.maps.header import Header
 from panoloc.maps.writing import check_free, check_writable
 from panoloc.methods import DEFAULT_METHOD, MethodSpec, make_method
+from panoloc.phrases import counted
 from panoloc.progress import Progress, silent
 from panoloc.sources import as_frame, read
 from panoloc.view import View
@@ -151,7 +152,7 @@ class Mapper:
         """Write what has been taken since the last time. A drive goes on from where it was."""
         spool, takes = self._spool, self._takes
         if self._blank:
-            log.warning("Left out %d blank frames.", self._blank)
+            log.warning("Left out %s.", counted(self._blank, "blank frame"))
         if not spool:
             if self._mapped:
                 return
@@ -165,7 +166,7 @@ class Mapper:
         with writing as site:
             old = len(site)
             self._last_place = draft.write(site, self._last_place, self._progress)
-        log.info("%s: places: %d, of which new: %d.", self.path, len(site), len(site) - old)
+        log.info("%s: %s, %d new.", self.path, counted(len(site), "place"), len(site) - old)
         if not self._mapped:
             self._camera = site.camera
         self._mapped = site.header

@@ -20,6 +20,7 @@ from panoloc.mapping.spool import Shot, Spool
 from panoloc.maps import MapEditor
 from panoloc.maps.header import Header, Survey
 from panoloc.methods import Method
+from panoloc.phrases import counted
 from panoloc.progress import Progress
 from panoloc.sources.source import spread
 
@@ -131,5 +132,5 @@ def _poses(spool: Spool, kept: list[list[int]], survey: Survey, has_yaw: bool) -
         for shots in kept:
             poses[shots, 2] = found_yaws(spool, shots, poses, survey.stride)
     if missing := sum(int(np.isnan(poses[shots, 2]).sum()) for shots in kept):
-        log.warning("%d places have no pose.", missing)
+        log.warning("There is no pose for %s.", counted(missing, "place"))
     return poses

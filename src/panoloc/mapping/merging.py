@@ -18,6 +18,7 @@ from panoloc.mapping.spool import Shot
 from panoloc.maps import Map, MapEditor
 from panoloc.maps.editor import create
 from panoloc.methods import MethodSpec
+from panoloc.phrases import counted
 from panoloc.progress import Progress, silent
 from panoloc.view import View
 
@@ -58,7 +59,7 @@ def merge(
             for part in parts:
                 _add(site, part, progress)
             stack.close()  # Some systems can't replace a file that is open.
-    log.info("%s: %d places, from %d.", path, len(site), sum(map(len, parts)))
+    log.info("%s: %s, from %d.", path, counted(len(site), "place"), sum(map(len, parts)))
     return Map.open(path, method)
 
 

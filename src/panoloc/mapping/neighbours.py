@@ -18,6 +18,7 @@ from panoloc.maps import Link, MapEditor
 from panoloc.parallax.depth import fuse_nearness
 from panoloc.parallax.motion import LEAST_PARALLAX, Motion, Nearness, confirm_motion
 from panoloc.parallax.patches import Panorama
+from panoloc.phrases import counted
 from panoloc.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -53,8 +54,8 @@ def join_neighbours(site: MapEditor, new: range, progress: Progress) -> None:
             contradicted.append(number)
     if contradicted:
         log.warning(
-            "The poses of %d places contradict their images, first %s; they are kept as given.",
-            len(contradicted),
+            "The poses of %s contradict their images, first %s; they are kept as given.",
+            counted(len(contradicted), "place"),
             site.place(contradicted[0]).frame or contradicted[0],
         )
 

@@ -23,6 +23,8 @@ def self_test(site: MapEditor, views: dict[int, View]) -> None:
     """Locate these places from their neighbours, and tell the user how it went."""
     margin = site.survey.stride // 2
     if len(site) <= 2 * margin + 2 or not views:
+        if len(site) > 2 and views:
+            log.warning("Every place shows nearly the same view; map images taken further apart.")
         return
     locator, found, errors = Locator(site, min_confidence=0), [], []
     for number, view in views.items():

@@ -25,6 +25,7 @@ from panoloc.maps.writing import changed_file, new_file
 from panoloc.methods import MethodSpec, Signature
 from panoloc.parallax.depth import pack_nearness
 from panoloc.parallax.motion import Nearness
+from panoloc.phrases import unused_name
 
 LONGEST_LABEL = 1000
 
@@ -75,9 +76,7 @@ class MapEditor(Map):
             whole = np.append(before[: -1 if before[-1] == places[0] else None], places)
             self._file.put("passes", len(passes) - 1, Pass(name, whole).pack())
             return
-        taken = {old.name for old in passes}
-        names = (f"{name} ({n})" if n > 1 else name for n in range(1, len(taken) + 2))
-        name = next(name for name in names if name not in taken)
+        name = unused_name(name, {old.name for old in passes})
         self._file.put("passes", self.header.passes, Pass(name, np.array(places, np.uint32)).pack())
         self.header = replace(self.header, passes=self.header.passes + 1)
 

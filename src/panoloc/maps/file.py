@@ -44,7 +44,8 @@ _ROW_OVERHEAD = 32
 _SHORT_WAIT = 0.1
 # What SQLite raises for a damaged file.
 _FAILURES = (sqlite3.Error, UnicodeDecodeError, MemoryError)
-_NOT_A_MAP = "not a panoloc map; make one with `panoloc build`"
+_WHICH_MAP = "name the map first, or make one with `panoloc build`"
+_NOT_A_MAP = f"not a panoloc map; {_WHICH_MAP}"
 _REPLACED = "the file was moved or replaced meanwhile, so nothing was changed; try again"
 _CAUSES = {
     sqlite3.SQLITE_BUSY: BUSY,
@@ -88,7 +89,7 @@ class MapFile:
     @classmethod
     def open(cls, path: Path, mode: str = "ro") -> MapFile:
         if not path.is_file():
-            raise MapError(f"{path}: no such map; make one with `panoloc build`")
+            raise MapError(f"{path}: no such map; {_WHICH_MAP}")
         if mode != "ro":
             # A writer would replay whatever journal it found. A reader looks at it first.
             cls.open(path).close()

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
+from panoloc.phrases import counted
 from panoloc.report.demo_story import Moment, Story
 from panoloc.report.page import data_address, note, page, table, tag
 
@@ -118,7 +119,7 @@ def _status(moment: Moment, goal: str) -> str:
     step = moment.step
     if step.status != "going":
         return f"Arrived in the {goal}" if step.status == "arrived" else "Lost"
-    left = f": {step.remaining_places} places to go" if step.remaining_places else ""
+    left = f": {counted(step.remaining_places, 'place')} to go" if step.remaining_places else ""
     return f"To the {goal}{left}"
 
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from panoloc.evaluation.metrics import Outcome
 from panoloc.evaluation.results import Group, Results, Run, picture_key
+from panoloc.phrases import counted
 from panoloc.report import charts, tables
 from panoloc.report.cells import spreadsheet_safe
 from panoloc.report.files import check_free, write_page
@@ -27,7 +28,7 @@ def write_report(results: Results, path: str | os.PathLike[str], overwrite: bool
     settings = results.settings
     text = page(
         "Methods compared",
-        tag("p", f"A map of {settings['places']:,} places from {settings['map']}."),
+        tag("p", f"A map of {counted(int(settings['places']), 'place')} from {settings['map']}."),
         *(note(f"Left out {name}: {reason}") for name, reason in results.skipped.items()),
         tag("ol", *links) if len(groups) > 1 else "",
         *(tag("section", *_part(results, g), id=f"part-{n}") for n, g in enumerate(groups, 1)),

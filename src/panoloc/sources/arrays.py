@@ -11,9 +11,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from panoloc.errors import SourceError
+from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
-from panoloc.sources.images import BadFrameError, Decoding, Pixels, check_size, to_8_bits
+from panoloc.pixels import Pixels, to_8_bits
+from panoloc.sources.images import Decoding, check_size
 from panoloc.sources.messages import is_image_message, message_pixels, message_time
 from panoloc.sources.source import Shot, Source, spread
 

@@ -11,9 +11,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from panoloc.errors import PanolocError, SourceError
+from panoloc.errors import BadFrameError, PanolocError, SourceError
 from panoloc.frame import Frame
-from panoloc.sources.images import BadFrameError, Decoding
+from panoloc.sources.images import Decoding
 from panoloc.sources.messages import message_pixels, message_time
 from panoloc.sources.poses import UNKNOWN, Trajectory, entry_at, quaternion_yaw
 from panoloc.sources.source import Shot, Source, spread

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import cv2
 
 from panoloc.frame import Frame
-from panoloc.sources.images import Decoding, Pixels
+from panoloc.pixels import Pixels
+from panoloc.sources.images import Decoding
 from panoloc.sources.source import Shot
 
 PLANAR_FORMATS = {int.from_bytes(code, "little") for code in (b"I420", b"Y42B", b"444P")}

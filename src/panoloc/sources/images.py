@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import io
 import os
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from panoloc.errors import SourceError
+from panoloc.errors import BadFrameError, SourceError
+from panoloc.pixels import Pixels, to_8_bits
 from panoloc.sources import jpeg
 
 if TYPE_CHECKING:
     from PIL.ImageFile import ImageFile
 
-Pixels = NDArray[Any]
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".pgm", ".ppm", ".pnm"),
@@ -29,10 +28,6 @@ REDUCTIONS = {
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
 }
-
-
-class BadFrameError(SourceError):
-    """One frame can't be decoded. Whoever catches this knows the frame's name, and adds it."""
 
 
 class Decoding(NamedTuple):
@@ -129,26 +124,3 @@ def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         limit = f"{MAX_PIXELS // 10**6} million"
         raise BadFrameError(f"{width}x{height} pixels is over the limit of {limit}; shrink it")
-
-
-def to_8_bits(image: Pixels) -> Pixels:
-    """Scale deeper pixels to 0..255.
-
-    Sensors put 10, 12 or 14 bits into 16, so the scale is the least even depth that holds the
-    brightest pixel. Floats that stay below 2 are taken to run from 0 to 1.
-    """
-    if image.dtype == np.uint8:
-        return image
-    brightest = float(image.max())
-    if not np.isfinite(brightest):
-        raise BadFrameError("the image holds NaN or infinity; replace those pixels")
-    if image.dtype.kind in "fb" and brightest < 2:
-        scale = 255.0
-    else:
-        depth = max(8, (int(max(brightest, 0)).bit_length() + 1) // 2 * 2)
-        scale = 255 / (2**depth - 1)
-    if image.dtype != np.uint16:
-        if image.min() * scale < -64:
-            raise BadFrameError("the image has negative pixels; pass it before normalising")
-        image = np.maximum(image, 0, dtype=np.float32)
-    return cv2.convertScaleAbs(image, alpha=scale)

@@ -20,6 +20,7 @@ import cv2
 
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
+from panoloc.phrases import counted
 from panoloc.sources import jpeg
 from panoloc.sources.capture import captured_shot, open_capture
 from panoloc.sources.images import Decoding, decode
@@ -81,7 +82,7 @@ class Live(Source):
             stop.set()
             thread.join(timeout=1.0)
         if dropped:
-            log.info("%s: passed over %d frames to keep up", self.name, dropped)
+            log.info("%s: passed over %s to keep up", self.name, counted(dropped, "frame"))
         if ending[0]:
             raise ending[0]
 

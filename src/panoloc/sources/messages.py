@@ -8,14 +8,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from panoloc.sources.images import (
-    BadFrameError,
-    Decoding,
-    Pixels,
-    check_size,
-    decode,
-    to_8_bits,
-)
+from panoloc.errors import BadFrameError
+from panoloc.pixels import Pixels, to_8_bits
+from panoloc.sources.images import Decoding, check_size, decode
 
 # An encoding without its depth: channels, and OpenCV's conversions to RGB and to grey.
 # OpenCV names a Bayer pattern by its second row and column, ROS by its first.

@@ -11,10 +11,10 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from panoloc.errors import SourceError
+from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
 from panoloc.sources.ahead import map_ahead
-from panoloc.sources.images import BadFrameError, Decoding
+from panoloc.sources.images import Decoding
 from panoloc.sources.poses import Lookup
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 
-from panoloc.errors import SourceError
+from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
 from panoloc.sources.capture import (
     FULL_RANGE,
@@ -19,7 +19,7 @@ from panoloc.sources.capture import (
     luma_range,
     open_capture,
 )
-from panoloc.sources.images import BadFrameError, Decoding, check_size
+from panoloc.sources.images import Decoding, check_size
 from panoloc.sources.source import Shot, Source, printable, spread
 
 log = logging.getLogger(__name__)
