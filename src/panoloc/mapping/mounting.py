@@ -104,7 +104,10 @@ def from_poses(pairs: Pairs, poses: Doubles, given: Given) -> Mounting:
     side, sign = next(choice for choice in scores if scores[choice] >= max(scores.values()) - lead)
     if len(course) < _FEWEST_PAIRS or scores[side, sign] < _AGREEING * len(course):
         if len(course) >= _FEWEST_PAIRS:
-            log.warning("The poses contradict the images; check their axes, units and order.")
+            log.warning(
+                "The poses contradict the images; check their axes, units and order, "
+                "unless the images are too far apart to look alike."
+            )
         return Mounting(0.0, False, given.yaw_sign or 1, given.forward, given.handedness)
     handed = all(scores[side, sign] > lead + scores[c] for c in scores if c[0] != side)
     offset = offsets[side, sign]
