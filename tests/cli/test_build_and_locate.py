@@ -8,6 +8,7 @@ import cv2
 import pytest
 
 from panoloc.cli import COMMANDS
+from panoloc.maps import Map
 from panoloc.simulation import save
 
 
@@ -123,3 +124,28 @@ def test_help_shows_an_example(command, name):
 def test_help_loads_nothing_heavy():
     code = "import sys, panoloc.cli; panoloc.cli.make_app(); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_images_that_a_shell_expanded_are_one_pass(command, tour, tmp_path):
+    images = sorted(tour.glob("*.png"), reverse=True)
+    assert command("build", *images, "--poses", "none", "-o", tmp_path / "site.map").code == 0
+    with Map.open(tmp_path / "site.map") as site:
+        (taught,) = site.passes()
+        assert [site.place(n).frame for n in taught.places] == [i.name for i in images[::-1]]
+
+
+def test_each_source_gets_its_own_poses(command, floor, tour, queries, tmp_path):
+    build = "build", tour, queries, "-o", tmp_path / "site.map", "--poses", tour / "poses.csv"
+    shared = command(*build)
+    assert shared.code == 2
+    assert "once for each source" in shared.err
+    assert command(*build, "--poses", queries / "poses.csv").code == 0
+    with Map.open(tmp_path / "site.map") as site:
+        for number, frame in (0, floor.frames[0]), (len(floor.frames), floor.queries[0]):
+            assert site.place(number).pose[:2] == pytest.approx(frame.pose[:2], abs=1e-3)
+
+
+def test_a_spacing_that_would_be_ignored_is_refused(command, tour, tmp_path):
+    result = command("build", tour, "--spacing", 2, "-o", tmp_path / "site.map")
+    assert result.code == 2
+    assert "--thin" in result.err

@@ -21,9 +21,12 @@ def build(
     sources: Annotated[list[str], typer.Argument(help="Folders, videos, bags or a camera.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The map file.")],
     poses: Annotated[
-        str,
-        typer.Option(help="A pose file, a bag's topic, a pattern such as 'cv_{x}_{y}_*', or none."),
-    ] = "auto",
+        list[str] | None,
+        typer.Option(
+            help="A pose file, a bag's topic, a pattern such as 'cv_{x}_{y}_*', or none. "
+            "Repeat it for each source. [default: auto]"
+        ),
+    ] = None,
     spacing: Annotated[float | None, typer.Option(help="Metres a step, for a pattern.")] = None,
     camera: options.Camera = "auto",
     method: Annotated[
@@ -62,9 +65,13 @@ def build(
     """
     from panoloc.cameras import read_mask
     from panoloc.mapping import Mapper
+    from panoloc.sources.names import is_grid_pattern
 
     if append and overwrite:
         raise typer.BadParameter("pass --append or --overwrite, not both")
+    if spacing is not None and not any(map(is_grid_pattern, poses or ())):
+        raise typer.BadParameter("--spacing needs a --poses pattern; for fewer places pass --thin")
+    passes = _passes(sources, poses or ["auto"])
     with Mapper(
         output,
         camera=camera,
@@ -77,8 +84,23 @@ def build(
         mask=None if mask is None else read_mask(mask),
         progress=_progress,
     ) as mapper:
-        for source in sources:
-            mapper.add_source(source, thin=thin, poses=poses, spacing=spacing, topic=topic)
+        for source, posed in passes:
+            mapper.add_source(source, thin=thin, poses=posed, spacing=spacing, topic=topic)
+
+
+def _passes(sources: list[str], poses: list[str]) -> list[tuple[str | list[str], str]]:
+    """Each source with its poses. Image files, as from a shell's `tour/*.jpg`, are one source."""
+    from panoloc.sources.files import in_order, is_image_name
+
+    passes: list[str | list[str]] = [*sources]
+    if len(sources) > 1 and all(is_image_name(name) and Path(name).is_file() for name in sources):
+        passes = [in_order(sources)]
+    # Not a file: passes often have the same names or times, and would get each other's poses.
+    if len(poses) == 1 and not Path(poses[0]).is_file():
+        poses = poses * len(passes)
+    if len(poses) != len(passes):
+        raise typer.BadParameter("give it once for each source, in order.", param_hint="--poses")
+    return list(zip(passes, poses, strict=True))
 
 
 def _progress(items: Iterable[Item], task: str, total: int | None) -> Iterator[Item]:

@@ -72,7 +72,10 @@ def grid_poses(pattern: str, spacing: float | None, names: Sequence[str]) -> lis
     if pattern.count("{x}") != 1 or pattern.count("{y}") != 1 or re.search(r"}[*?]*{", pattern):
         raise SourceError(f"{pattern}: a grid needs {{x}} and {{y}} once each, with text between")
     if spacing is None or not 0 < spacing < math.inf:
-        raise SourceError(f"{pattern}: a grid needs its step in metres; pass --spacing")
+        raise SourceError(
+            f"{pattern}: a grid needs its step in metres; pass --spacing, "
+            "or to evaluate --grid-spacing"
+        )
     wildcards = {"*": ".*?", "?": "."} | {
         f"{{{axis}}}": rf"(?<!\d)(?P<{axis}>{NUMBER})(?!\d)" for axis in "xy"
     }
