@@ -12,7 +12,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from panoloc.errors import SourceError
-from panoloc.sources import jpeg, read, read_image
+from panoloc.sources import jpeg, read
+
+
+def read_image(path):
+    (frame,) = read(path)
+    return frame.image
 
 
 def names(source):

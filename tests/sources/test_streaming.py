@@ -162,3 +162,17 @@ def test_bad_ros_messages():
         as_frame(message(tiled([[1]], "f4"), "32FC1"))
     with pytest.raises(SourceError, match="don't make 4x4"):
         as_frame(message(tiled([[1]]), "rgba8"))
+
+
+def test_poses_named_for_an_open_source_are_not_ignored(folder):
+    source = read(folder("0.png"))
+    assert read(source, poses="auto") is source
+    with pytest.raises(SourceError, match="is open already"):
+        read(source, poses="truth.csv")
+
+
+def test_any_three_numbers_are_a_pose(picture):
+    frame = as_frame(Frame(picture(), pose=np.array([1, 2, 0.5]), odometry=[3, 4, 0]))
+    assert (frame.pose.yaw, frame.odometry.x) == (0.5, 3)
+    with pytest.raises(SourceError, match="must be Pose"):
+        as_frame(Frame(picture(), pose=(1, 2)))

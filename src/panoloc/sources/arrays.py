@@ -13,6 +13,7 @@ import numpy as np
 
 from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
+from panoloc.geometry import Pose
 from panoloc.pixels import Pixels, to_8_bits
 from panoloc.sources.images import Decoding, check_size
 from panoloc.sources.messages import is_image_message, message_pixels, message_time
@@ -30,10 +31,22 @@ def as_frame(thing: object) -> Frame:
 def _as_frame(thing: object, decoding: Decoding) -> Frame:
     if isinstance(thing, Frame):
         image = _pixels(thing.image, decoding.grey)
-        return thing if image is thing.image else replace(thing, image=image)
+        pose, odometry = _pose(thing.pose), _pose(thing.odometry)
+        is_ready = image is thing.image and pose is thing.pose and odometry is thing.odometry
+        return thing if is_ready else replace(thing, image=image, pose=pose, odometry=odometry)
     if not isinstance(thing, np.ndarray) and is_image_message(thing):
         return Frame(message_pixels(thing, decoding), message_time(thing))
     return Frame(_pixels(thing, decoding.grey))
+
+
+def _pose(given: Any) -> Pose | None:
+    if given is None or isinstance(given, Pose):
+        return given
+    try:
+        x, y, yaw = map(float, given)
+    except (TypeError, ValueError):
+        raise SourceError("a frame's pose or odometry must be Pose(x, y, yaw), or None") from None
+    return Pose(x, y, yaw)
 
 
 def _pixels(thing: object, grey: bool) -> Pixels:

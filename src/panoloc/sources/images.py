@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 import cv2
 import numpy as np
 
-from panoloc.errors import BadFrameError, SourceError
+from panoloc.errors import BadFrameError
 from panoloc.pixels import Pixels, to_8_bits
 from panoloc.sources import jpeg
 
@@ -35,14 +35,6 @@ class Decoding(NamedTuple):
 
     grey: bool = False
     least_size: tuple[int, int] | None = None
-
-
-def read_image(path: str | os.PathLike[str]) -> Pixels:
-    """One image file, upright, as uint8 grey (rows, columns) or RGB (rows, columns, 3)."""
-    try:
-        return decode_file(os.fspath(path), Decoding())
-    except BadFrameError as error:
-        raise SourceError(f"{path}: {error}") from None
 
 
 def decode_file(path: str, decoding: Decoding) -> Pixels:

@@ -43,7 +43,8 @@ def read(
     Args:
         source: An image, folder, glob, video or ROS bag; a camera's number or device; a stream's
             URL; "-" for MJPEG on standard input; a list of image files; an array, Frame or ROS
-            image message, or an iterable of those. A Source is returned as it is.
+            image message, or an iterable of those. A Source is returned as it is, with the
+            poses that it was opened with.
         topic: Which image topic of a bag, or which camera's folder, if there are several.
         poses: Fills each frame's `pose` and `label`. "auto" takes what the source brings, if
             anything. Otherwise a pose file, a bag's topic, or a pattern such as `cv_{x}_{y}_*`.
@@ -55,6 +56,8 @@ def read(
         grey: Decode to grey, which is faster.
     """
     if isinstance(source, Source):
+        if poses not in (None, "none", "auto") or odometry is not None:
+            raise SourceError(f"{source.name}: is open already; name its poses to the first `read`")
         return source
     opened = _open(source, topic)
     opened.grey, opened.origin = grey, origin
