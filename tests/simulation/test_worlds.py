@@ -83,3 +83,9 @@ def test_simulate_writes_passes_and_overwrites_nothing(tmp_path, layout):
         )
         assert np.unique([row["label"] for row in rows]) == ["room"]
     assert isinstance(CliRunner().invoke(make_app(), command).exception, SourceError)
+
+
+def test_a_grid_that_misses_the_floor_is_refused(tmp_path):
+    command = ["simulate", "-o", str(tmp_path), "--scene", "room", "--grid", "--spacing", "5"]
+    assert "smaller spacing" in str(CliRunner().invoke(make_app(), command).exception)
+    assert not any(tmp_path.iterdir())

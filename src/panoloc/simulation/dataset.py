@@ -33,18 +33,19 @@ def write_dataset(
 
     The queries lie between and beside the map's poses, on a tour or, with `grid`, at any heading.
     """
+    mapped = world.grid(spacing) if grid else world.tour(spacing)
+    if not mapped:
+        raise SourceError(f"no spot of a {spacing:g} m grid is free; use a smaller spacing")
     folder = _new_folder(folder)
     written = {}
     days = {"map": Conditions(), "same-day": Conditions(), "other-day": CHANGED}
     for number, (name, day) in enumerate(days.items()):
         random = np.random.default_rng([seed, number])
         if name == "map":
-            poses = world.grid(spacing) if grid else world.tour(spacing)
+            poses = mapped
         elif grid:
             reach = (spacing / 2, spacing / 2, math.pi)
-            poses = [
-                p.compose(Pose(*random.uniform(-1, 1, 3) * reach)) for p in world.grid(spacing)
-            ]
+            poses = [p.compose(Pose(*random.uniform(-1, 1, 3) * reach)) for p in mapped]
             poses = [
                 p for p in poses if world.clearance(p.x, p.y) > 0.2 and world.room_at(p.x, p.y)
             ]
