@@ -1,5 +1,4 @@
 import functools
-import json
 import math
 
 import camera_scenes as scenes
@@ -99,10 +98,10 @@ def test_remounting_a_camera_is_remounting_its_views(mountings):
     view = camera.view(image)
     for mounting in mountings:
         camera, view = camera.remounted(*mounting), view.remounted(*mounting)
-    for twin in camera, Camera.from_json(camera.to_json()):
+    for twin in camera, Camera.from_fields(camera.to_fields()):
         assert np.array_equal(twin.view(image).image, view.image)
         assert np.array_equal(twin.mask, view.mask)
-        assert not twin.mounting_known
+    assert not camera.mounting_known
 
 
 @every_kind
@@ -111,7 +110,7 @@ def test_masked_pixels_have_no_effect(kind, scale):
     camera, image = rig(kind)
     drawn = np.full_like(image, 255)
     drawn[:, : image.shape[1] // 3] = 0
-    masked = Camera.from_json(camera.with_mask_image(drawn).to_json())
+    masked = Camera.from_fields(camera.with_mask_image(drawn).to_fields())
     assert 0.3 < masked.mask.mean() < camera.mask.mean() - 0.1
     image = cv2.resize(image, None, fx=scale, fy=scale)
     painted = image.copy()
@@ -195,11 +194,11 @@ JUNK = st.recursive(
 @pytest.mark.parametrize("kind", ["panorama", "mirror"])
 @given(data=st.data())
 def test_a_damaged_description_gives_a_camera_or_our_error(kind, data):
-    fields = json.loads(rig(kind)[0].to_json()) | {"mask": None, "forward_deg": 0}
+    fields = rig(kind)[0].to_fields() | {"mask": None, "forward_deg": 0}
     part = data.draw(st.sampled_from([fields, *fields.get("lenses", [])]))
     part[data.draw(st.sampled_from(sorted(part)))] = data.draw(JUNK)
     try:
-        camera = Camera.from_json(json.dumps(fields))
+        camera = Camera.from_fields(fields)
     except CameraError:
         return
     assert camera.mask.any()

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from panoloc.cameras import Camera, choose_camera
 from panoloc.cameras.lenses import Lens
 from panoloc.cli import make_app
-from panoloc.errors import CameraError
+from panoloc.errors import CameraError, PanolocError
 
 SCENE = scenes.sphere()
 MIRROR = scenes.mirror(SCENE)
@@ -35,7 +35,7 @@ def load(folder, text, image, prefix="", suffix=""):
 
 def error_against_photo(camera, image, forward=0.0):
     photo = choose_camera("equirect", [SCENE]).viewing_as(camera).view(SCENE)
-    stored = Camera.from_json(camera.to_json())
+    stored = Camera.from_fields(camera.to_fields())
     return scenes.difference(stored.view(image), photo.remounted(forward, False))
 
 
@@ -118,7 +118,7 @@ def test_lens_models_agree_with_opencv_and_each_other():
 )
 def test_our_file_as_people_type_it(tmp_path, text):
     image = scenes.panorama(SCENE)
-    assert load(tmp_path, text, image).to_json() == load(tmp_path, OURS, image).to_json()
+    assert load(tmp_path, text, image).to_fields() == load(tmp_path, OURS, image).to_fields()
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ def test_unwrap_writes_a_camera_file_that_gives_the_same_panoramas(tmp_path):
     assert (camera.forward, camera.mirrored) == (pytest.approx(math.pi / 2), True)
     assert camera.mounting_known
 
-    with pytest.raises(CameraError, match="--overwrite"):
+    with pytest.raises(PanolocError, match="--overwrite"):
         unwrap("one")
     assert not np.array_equal(unwrap("one", "--overwrite"), first)
     assert not choose_camera(tmp_path / "one/camera.yaml", [MIRROR]).mounting_known

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -187,19 +186,6 @@ class Camera:
         if "view_mask" in fields:
             camera = camera.masked(images.mask_from_text(fields["view_mask"]))
         return camera._seeing("the camera sees nothing; check its centre, radii and angles")
-
-    def to_json(self) -> str:
-        fields = self.to_fields() | {"mounting_known": self.mounting_known}
-        return json.dumps(fields, separators=(",", ":"))
-
-    @classmethod
-    def from_json(cls, text: str) -> Camera:
-        try:
-            fields = plain.table(json.loads(text), "a camera")
-        except (ValueError, RecursionError) as error:
-            raise CameraError("the camera's description is not JSON") from error
-        known = plain.flag(fields.pop("mounting_known", False), "mounting_known")
-        return replace(cls.from_fields(fields), mounting_known=known)
 
     def _grid(self, shape: tuple[int, int]) -> tuple[Array, Array, Array]:
         """`Optics.grid` as mounted. The columns are a whole multiple of a view's."""

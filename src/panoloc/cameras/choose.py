@@ -131,6 +131,6 @@ def _from_file(text: str, samples: Samples, image: Array) -> Camera:
         except OSError as error:
             raise CameraError(f"{error.strerror}; check the file") from None
         # Through its own description, so that a map can't store what it couldn't read back.
-        camera = Camera.from_json(loaded.to_json())
+        camera = Camera.from_fields(loaded.to_fields())
         check_fit(camera.optics, image)
     return camera

@@ -51,14 +51,14 @@ class Optics:
     dark_surround: bool = False
 
     @classmethod
-    def flat(cls, kind: str, size: Size, across: float | None = None) -> Optics:
+    def flat(cls, kind: str, size: Size) -> Optics:
         """An image without lenses, with square pixels and the horizon in its middle."""
         shape = size[1] / size[0]
         if kind == "forward":
-            across = across or FORWARD_WIDTH
+            across = FORWARD_WIDTH
             top = math.atan(math.tan(across / 2) * shape)
         else:
-            across = across or math.tau
+            across = math.tau
             top = min(across / 2 * shape, math.pi / 2)
         return cls(kind, size, covers=Extent(top, -top, across))
 

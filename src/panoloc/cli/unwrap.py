@@ -12,7 +12,6 @@ import typer
 
 from panoloc.cli import options
 from panoloc.cli.output import Format, print_rows, show_progress
-from panoloc.errors import CameraError
 from panoloc.report.files import check_free
 
 log = logging.getLogger(__name__)
@@ -53,7 +52,7 @@ def unwrap(
     from panoloc.frame import Frame
     from panoloc.sources import read
 
-    check_free(output, folder=True, overwrite=overwrite, error=CameraError)
+    check_free(output, folder=True, overwrite=overwrite)
     frames = read(source, topic=topic)
     samples = frames.sample(SAMPLES)
     model = camera_of(camera, samples).mounted(options.radians(forward_deg), mirrored)

@@ -6,7 +6,7 @@ import itertools
 import math
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from panoloc.errors import RouteError
 from panoloc.evaluation.trials_sites import LAYOUTS, Errand, Taught, teach
-from panoloc.geometry import Pose
 from panoloc.navigation import Navigator, Status, Step
 from panoloc.simulation import CHANGED, Rig, Robot
 
@@ -31,8 +30,6 @@ _SPEED, _GAIN, _FASTEST_TURN = 0.4, 1.5, 1.0
 _PATIENCE, _SECONDS_A_METRE = 20, 12
 # A followed pass is driven whole if the robot comes this near to all of it, in metres.
 _VISITED = 0.5
-
-Watcher = Callable[[Pose, NDArray[np.uint8], Step], None]
 
 
 @dataclass(frozen=True)
@@ -81,7 +78,7 @@ def run_trials(count: int = 100, seed: int = FIRST_SEED) -> Iterator[Trial]:
     return itertools.islice(endless(), count)
 
 
-def run_trial(taught: Taught, number: int, watch: Watcher | None = None) -> Trial:
+def run_trial(taught: Taught, number: int) -> Trial:
     errand = taught.errand(number)
     seed = 100 * taught.seed + number + 1
     robot = Robot(taught.world, errand.start, slip=0.1, seed=seed)
@@ -89,11 +86,9 @@ def run_trial(taught: Taught, number: int, watch: Watcher | None = None) -> Tria
     track, statuses = [], []
     try:
         navigator = Navigator(taught.map, **errand.orders)
-        for image, step in drive(navigator, robot, rig, _SECONDS_A_METRE * errand.length):
+        for _, step in drive(navigator, robot, rig, _SECONDS_A_METRE * errand.length):
             track.append((robot.pose.x, robot.pose.y, robot.travelled))
             statuses.append(step.status)
-            if watch:
-                watch(robot.pose, image, step)
         outcome = _outcome(taught, errand, robot, statuses[-1], np.array(track)[:, :2])
     except RouteError:
         outcome = "no route"

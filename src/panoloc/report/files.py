@@ -8,23 +8,17 @@ from pathlib import Path
 from panoloc.errors import PanolocError
 
 
-def check_free(
-    path: str | os.PathLike[str],
-    *,
-    folder: bool,
-    overwrite: bool,
-    error: type[PanolocError] = PanolocError,
-) -> None:
+def check_free(path: str | os.PathLike[str], *, folder: bool, overwrite: bool) -> None:
     """Raise unless a file, or a folder's files, can be written here with nothing lost unasked."""
     path = Path(path)
     if path.exists() and path.is_dir() != folder:
-        raise error(f"{path}: is not a {'folder' if folder else 'file'}; name another")
+        raise PanolocError(f"{path}: is not a {'folder' if folder else 'file'}; name another")
     if path.exists() and not overwrite and (not folder or any(path.iterdir())):
         problem = "is not empty" if folder else "exists"
-        raise error(f"{path}: {problem}; name another, or pass --overwrite")
+        raise PanolocError(f"{path}: {problem}; name another, or pass --overwrite")
     nearest = next((each for each in path.absolute().parents if each.exists()), path)
     if not nearest.is_dir() or not os.access(path if path.exists() else nearest, os.W_OK):
-        raise error(f"{path}: can't be written; name another")
+        raise PanolocError(f"{path}: can't be written; name another")
 
 
 def write_page(path: str | os.PathLike[str], text: str) -> None:
