@@ -184,3 +184,12 @@ def test_unwrap_writes_a_camera_file_that_gives_the_same_panoramas(tmp_path):
         unwrap("one")
     assert not np.array_equal(unwrap("one", "--overwrite"), first)
     assert not choose_camera(tmp_path / "one/camera.yaml", [MIRROR]).mounting_known
+
+
+def test_one_part_of_the_mounting_does_not_settle_the_other(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), MIRROR)
+    for flag, known in ("--mirrored", (False, True)), ("--forward-deg=90", (True, False)):
+        arguments = ["unwrap", tmp_path / "a.png", "-o", tmp_path / "out", "--overwrite", flag]
+        assert CliRunner().invoke(make_app(), list(map(str, arguments))).exit_code == 0
+        camera = choose_camera(tmp_path / "out/camera.yaml", [MIRROR])
+        assert (camera.knows_forward, camera.knows_handedness) == known

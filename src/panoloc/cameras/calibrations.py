@@ -67,7 +67,8 @@ def from_bob(unwrapper: object, samples: Samples, kind: str | None) -> Camera:
     lens = usual_lens(kind, (across * width, down * height), outer * height, inner * height)
     camera = Camera.of(samples.with_surround(Optics(kind, samples.size, (lens,))))
     # The offset runs clockwise in the image, which is leftward for a camera that looks up.
-    return camera.mounted(-offset if kind == "fisheye-down" else offset) if offset else camera
+    forward = -offset if kind == "fisheye-down" else offset
+    return camera.mounted(forward, mirrored=False) if offset else camera
 
 
 def _with_one_lens(lens: Lens, size: Size, samples: Samples, kind: str | None) -> Camera:

@@ -31,7 +31,7 @@ class Camera:
         optics: Which pixel looks which way.
         extent: What a view covers.
         forward, mirrored: The mounting, as in `View.remounted`.
-        mounting_known: A camera file or the user gave the mounting.
+        knows_forward, knows_handedness: A camera file or the user gave that part of it.
         image_mask: Drawn on the image, at any resolution; False hides a pixel.
         view_mask: The same for the view, as mounted.
     """
@@ -40,7 +40,8 @@ class Camera:
     extent: Extent
     forward: float = 0.0
     mirrored: bool = False
-    mounting_known: bool = False
+    knows_forward: bool = False
+    knows_handedness: bool = False
     image_mask: Array | None = field(default=None, repr=False)
     view_mask: Array | None = field(default=None, repr=False)
 
@@ -51,6 +52,11 @@ class Camera:
     @property
     def kind(self) -> str:
         return self.optics.kind
+
+    @property
+    def mounting_known(self) -> bool:
+        """Whether any part of the mounting was given."""
+        return self.knows_forward or self.knows_handedness
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -110,7 +116,11 @@ class Camera:
         if forward is not None:
             turn = plain.number(forward, "the forward direction") - camera.forward
             camera = camera.remounted(turn, mirrored=False)
-        return replace(camera, mounting_known=True)
+        return replace(
+            camera,
+            knows_forward=self.knows_forward or forward is not None,
+            knows_handedness=self.knows_handedness or mirrored is not None,
+        )
 
     def masked(self, mask: Array) -> Camera:
         """Also hide the pixels of a view where `mask` is False."""
@@ -158,11 +168,10 @@ class Camera:
 
     def to_fields(self) -> plain.Fields:
         fields = plain.optics_to_fields(self.optics) | {"view_deg": plain.in_degrees(self.extent)}
-        if self.mounting_known or self.forward or self.mirrored:
-            fields |= {
-                "forward_deg": plain.in_degrees([self.forward])[0],
-                "mirrored": self.mirrored,
-            }
+        if self.knows_forward or self.forward:
+            fields["forward_deg"] = plain.in_degrees([self.forward])[0]
+        if self.knows_handedness or self.mirrored:
+            fields["mirrored"] = self.mirrored
         masks = {"mask": self.image_mask, "view_mask": self.view_mask}
         return fields | {k: images.mask_to_text(m) for k, m in masks.items() if m is not None}
 
@@ -176,11 +185,11 @@ class Camera:
             if all_round and not extent.wraps:
                 raise CameraError("`view_deg` must be 360 wide; use a mask to hide a part")
             camera = replace(camera, extent=extent)
-        if "forward_deg" in fields or "mirrored" in fields:
-            camera = camera.mounted(
-                math.radians(plain.number(fields.get("forward_deg", 0), "forward_deg", -360, 360)),
-                plain.flag(fields.get("mirrored", False), "mirrored"),
-            )
+        if "mirrored" in fields:
+            camera = camera.mounted(mirrored=plain.flag(fields["mirrored"], "mirrored"))
+        if "forward_deg" in fields:
+            degrees = plain.number(fields["forward_deg"], "forward_deg", -360, 360)
+            camera = camera.mounted(math.radians(degrees))
         if "mask" in fields:
             camera = replace(camera, image_mask=images.mask_from_text(fields["mask"]))
         if "view_mask" in fields:
