@@ -149,3 +149,9 @@ def test_a_spacing_that_would_be_ignored_is_refused(command, tour, tmp_path):
     result = command("build", tour, "--spacing", 2, "-o", tmp_path / "site.map")
     assert result.code == 2
     assert "--thin" in result.err
+
+
+def test_evaluate_does_not_take_the_first_of_a_shells_images_for_the_map(command, tour, queries):
+    result = command("evaluate", *tour.glob("*.png"), queries)
+    assert (result.code, result.out) == (2, "")
+    assert "quote the pattern" in result.err

@@ -129,7 +129,10 @@ def evaluate(
     from panoloc.evaluation import Spoil
     from panoloc.report.evaluation import write_files, write_report
     from panoloc.report.files import check_free
+    from panoloc.sources.files import is_image_name
 
+    if is_image_name(map_source) and Path(map_source).is_file():  # Every match would be right.
+        raise typer.BadParameter("the map is one image; name its folder, or quote the pattern.")
     for path, is_folder in ((report, False), (output, True)):
         if path:
             check_free(path, folder=is_folder, overwrite=overwrite)
