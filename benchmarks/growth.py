@@ -1,10 +1,13 @@
 """Commands that are easily forgotten, at a usual size and at ten times it.
 
-    python benchmarks/growth.py
+    python benchmarks/growth.py [--keep DIR]
 
 Times are of the whole command on two cores, start-up included. Sources are in sources.py.
+The images take about ten minutes to simulate; --keep reuses them.
 """
 
+import argparse
+import logging
 import shutil
 import tempfile
 from dataclasses import replace
@@ -16,7 +19,8 @@ from timing import run
 import panoloc
 from panoloc.simulation import Optics, Rig, building, save
 
-USUAL = 200
+USUAL, LARGE_MAP = 200, 10_000
+CAMERAS = ("equirect", "mirror", "dual-fisheye", "forward")
 
 
 def tour(count, first_seed, kind="panorama"):
@@ -28,51 +32,64 @@ def tour(count, first_seed, kind="panorama"):
             yield replace(frame, name=f"{seed}-{frame.name}", pose=pose)
 
 
-def measure(work, scale):
-    """Seconds and megabytes of each command."""
+def prepare(data, scale):
+    """Folders of images, and maps."""
+    if (data / "large.map").exists():
+        return
+    shutil.rmtree(data, ignore_errors=True)
+    save(tour(USUAL, 99), data / "more")
+    for name, seed in ("a", 0), ("b", 50):
+        save(tour(scale * USUAL, seed), data / name)
+        panoloc.build(data / name, data / f"{name}.map").close()
+    for kind in CAMERAS:
+        save(tour(scale * USUAL, 0, kind), data / kind)
+    with panoloc.build(tour(USUAL, 0), data / "seed.map") as seed:
+        large_maps.enlarge(seed.path, data / "large.map", scale * LARGE_MAP)
+
+
+def commands(data, work, scale):
     work.mkdir()
-    save(tour(scale * USUAL, 0), work / "a")
-    save(tour(scale * USUAL, 50), work / "b")
-    save(tour(USUAL, 99), work / "more")
-    for name in "a", "b":
-        panoloc.build(work / name, work / f"{name}.map").close()
-    large = work / "large.map"
-    with panoloc.build(tour(USUAL, 0), work / "seed.map") as seed:
-        large_maps.enlarge(seed.path, large, scale * 10_000)
-    shutil.copy(large, work / "grown.map")
-    commands = {
-        "evaluate, 200 places and queries": ("evaluate", work / "a", work / "a"),
-        "evaluate --report": ("evaluate", work / "a", work / "a", "--report", work / "e.html"),
-        "attention, 200 images": ("attention", work / "a"),
-        "merge, two maps of 200": ("merge", work / "a.map", work / "b.map", "-o", work / "m.map"),
-        "append 200 to 10,000 places": (
-            "build",
-            work / "more",
-            "-o",
-            work / "grown.map",
-            "--append",
+    images, large = data / "a", shutil.copy(data / "large.map", work)
+    maps, images_of = (data / "a.map", data / "b.map"), f"{USUAL} images"
+    return {
+        f"`evaluate`, six methods, {images_of} and queries": ("evaluate", images, images),
+        "`evaluate --report`, `edges` alone": (
+            *("evaluate", images, images, "--method", "edges"),
+            *("--report", work / "evaluate.html"),
         ),
-        "route across 10,000 places": ("route", large, 0, scale * 10_000 - 1),
-        "info, 10,000 places": ("info", large),
-        "info --check": ("info", large, "--check"),
-        "info --report": ("info", large, "--report", work / "i.html"),
+        f"`attention`, {images_of}": ("attention", images),
+        "`attention --report`": ("attention", images, "--report", work / "attention.html"),
+        f"`merge`, two maps of {USUAL}": ("merge", *maps, "-o", work / "merged.map"),
+        f"`info`, {LARGE_MAP:,} places": ("info", large),
+        "`info --check`": ("info", large, "--check"),
+        "`info --report`": ("info", large, "--report", work / "info.html"),
+        "`label`": ("label", large, scale * LARGE_MAP - 1, "end"),
+        "`route` to that label, through every place": ("route", large, 0, "end"),
+        f"`build --append`, always {images_of}": ("build", data / "more", "-o", large, "--append"),
+    } | {
+        f"`build`, {USUAL} {kind} images": ("build", data / kind, "-o", work / f"{kind}.map")
+        for kind in CAMERAS
     }
-    for kind in "equirect", "mirror", "dual-fisheye", "forward":
-        save(tour(scale * USUAL, 0, kind), work / kind)
-        commands[f"build, 200 {kind} images"] = ("build", work / kind, "-o", work / f"{kind}.map")
-    return {name: run(*command, cores=2)[:2] for name, command in commands.items()}
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--keep", type=Path)
+    keep = parser.parse_args().keep
+    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as work:
-        usual, large = (measure(Path(work, str(scale)), scale) for scale in (1, 10))
-    print("| Command, at its usual size | Usual | Ten times | Ratio |\n|---|---|---|---|")
-    for name in usual:
-        cells = (
-            f"{seconds:.1f} s, {megabytes:.0f} MB"
-            for seconds, megabytes in (usual[name], large[name])
-        )
-        print(f"| {name} | {' | '.join(cells)} | {large[name][0] / usual[name][0]:.1f} |")
+        sizes = []
+        for scale in 1, 10:
+            data = Path(keep or work, f"data-{scale}")
+            prepare(data, scale)
+            sizes.append(commands(data, Path(work, str(scale)), scale))
+        print("| Command, at its usual size | Usual | Ten times | Ratio |\n|---|---|---|---|")
+        for name in sizes[0]:
+            usual, large = (run(*size[name], cores=2)[:2] for size in sizes)
+            cells = " | ".join(
+                f"{seconds:.1f} s, {peak:.0f} MB" for seconds, peak in (usual, large)
+            )
+            print(f"| {name} | {cells} | {large[0] / usual[0]:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
