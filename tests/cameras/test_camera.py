@@ -101,7 +101,7 @@ def test_remounting_a_camera_is_remounting_its_views(mountings):
     for twin in camera, Camera.from_fields(camera.to_fields()):
         assert np.array_equal(twin.view(image).image, view.image)
         assert np.array_equal(twin.mask, view.mask)
-    assert not camera.mounting_known
+    assert not camera.knows_forward
 
 
 @every_kind

@@ -60,13 +60,13 @@ def kalibr(fov, radius, **more):
 
 def test_ocamcalib(tmp_path):
     camera = load(tmp_path, ocamcalib(), MIRROR)
-    assert (camera.kind, camera.mounting_known) == ("mirror", False)
+    assert (camera.kind, camera.knows_forward) == ("mirror", False)
     assert error_against_photo(camera, MIRROR) < 2
 
 
 def test_bob(tmp_path):
     camera = load(tmp_path, BOB, MIRROR)
-    assert camera.mounting_known
+    assert camera.knows_forward
     assert error_against_photo(camera, MIRROR, math.pi / 2) < 2
 
 
@@ -178,12 +178,12 @@ def test_unwrap_writes_a_camera_file_that_gives_the_same_panoramas(tmp_path):
     assert np.array_equal(unwrap("two", "--camera", tmp_path / "one/camera.yaml"), first)
     camera = choose_camera(tmp_path / "two/camera.yaml", [MIRROR])
     assert (camera.forward, camera.mirrored) == (pytest.approx(math.pi / 2), True)
-    assert camera.mounting_known
+    assert camera.knows_forward
 
     with pytest.raises(PanolocError, match="--overwrite"):
         unwrap("one")
     assert not np.array_equal(unwrap("one", "--overwrite"), first)
-    assert not choose_camera(tmp_path / "one/camera.yaml", [MIRROR]).mounting_known
+    assert not choose_camera(tmp_path / "one/camera.yaml", [MIRROR]).knows_forward
 
 
 def test_one_part_of_the_mounting_does_not_settle_the_other(tmp_path):

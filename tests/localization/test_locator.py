@@ -116,6 +116,10 @@ def test_mistakes_in_calls_raise_our_error(floor, tmp_path):
     for mistake in (
         lambda: panoloc.Locator(str(floor.site.path)),
         lambda: panoloc.Tracker(floor.site, min_confidence=90),
+        lambda: panoloc.Navigator(str(floor.site.path), 0),
+        lambda: panoloc.route(str(floor.site.path), 0, 1),
+        lambda: panoloc.merge(str(floor.site.path), tmp_path / "both.map"),
+        lambda: panoloc.Homing(floor.frames[0], min_confidence=90),
         lambda: floor.site.place(None),
         lambda: panoloc.build(floor.frames, tmp_path / "site.map", poses=np.zeros((12, 3))),
     ):

@@ -149,6 +149,32 @@ def test_ctrl_c_keeps_what_was_read(floor, tmp_path, caplog):
     assert "--append" in caplog.text
 
 
+def test_a_drive_that_fails_never_replaces_a_map(floor, tmp_path, caplog):
+    path = tmp_path / "site.map"
+    panoloc.build(floor.frames, path).close()
+    before = path.read_bytes()
+    with pytest.raises(OSError), panoloc.Mapper(path, overwrite=True, camera="panorama") as mapper:
+        mapper.add(floor.frames[0])
+        raise OSError("the camera was unplugged")
+    assert path.read_bytes() == before and "site-part.map holds" in caplog.text
+    with panoloc.Map.open(tmp_path / "site-part.map") as part:
+        assert len(part) == 1
+
+
+def test_thinning_and_appending_lose_no_label(drive, tmp_path):
+    def labelled(prefix):
+        frames = drive.frames[:40]
+        return [replace(f, label=f"{prefix}{n}" * (10 < n < 14)) for n, f in enumerate(frames)]
+
+    path, sizes = tmp_path / "site.map", []
+    for prefix in "abb":
+        with panoloc.build(labelled(prefix), path, thin=True, append=True) as site:
+            sizes.append(len(site))
+            labels = set(site.place_table().labels)
+    assert labels == {f"{prefix}{n}" for prefix in "ab" for n in (11, 12, 13)}
+    assert sizes[0] < 30 and sizes[1] == sizes[2] <= sizes[0] + 3
+
+
 def test_blank_frames_and_nan_poses(floor, tmp_path):
     blank = replace(floor.frames[0], image=floor.frames[0].image * 0)
     with panoloc.build([blank, *floor.frames[:3]], tmp_path / "a.map", camera="panorama") as site:

@@ -9,6 +9,7 @@ import pytest
 
 import panoloc
 from panoloc.cameras import Camera
+from panoloc.errors import CameraError
 from panoloc.geometry import wrap
 
 
@@ -58,7 +59,29 @@ def test_a_given_mounting_is_not_second_guessed(floor, tmp_path, caplog):
     frames = remounted(floor.frames, 90, mirrored=False)
     with panoloc.build(frames, tmp_path / "site.map", forward=0, mirrored=False) as site:
         assert (site.camera.forward, site.camera.mirrored) == (0, False)
-    assert "contradict" in caplog.text
+        with pytest.raises(CameraError, match="which way is forward"):
+            panoloc.Navigator(site, 0)
+    assert "contradict the forward given, by 90" in caplog.text
+
+
+def test_a_camera_that_gives_only_its_handedness_has_its_forward_found(floor, tmp_path):
+    camera = Camera.of(floor.site.camera.optics).mounted(mirrored=False)
+    frames, queries = (remounted(each, 100, False) for each in (floor.frames, floor.queries))
+    with panoloc.build(frames, tmp_path / "site.map", camera=camera) as site:
+        assert worst(site, queries) < 0.1
+        fix = panoloc.Locator(site, camera=camera).locate(queries[0])
+        assert fix == panoloc.Locator(site).locate(queries[0])
+
+
+def test_one_pose_without_yaw_leaves_the_others_theirs(floor, tmp_path):
+    frames = list(floor.frames)
+    frames[5] = replace(frames[5], pose=frames[5].pose._replace(yaw=2), has_yaw=False)
+    with panoloc.build(frames, tmp_path / "site.map") as site:
+        misses = [
+            wrap(p.pose.yaw - f.pose.yaw) for p, f in zip(site.places(), floor.frames, strict=True)
+        ]
+        assert site.survey.knows_forward
+    assert abs(misses.pop(5)) < 0.2 and np.abs(misses).max() < 1e-9
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

@@ -54,11 +54,6 @@ class Camera:
         return self.optics.kind
 
     @property
-    def mounting_known(self) -> bool:
-        """Whether any part of the mounting was given."""
-        return self.knows_forward or self.knows_handedness
-
-    @property
     def shape(self) -> tuple[int, int]:
         """The rows and columns of a view."""
         return PANORAMA_SHAPE if self.optics.all_round else FORWARD_SHAPE

@@ -10,9 +10,11 @@ from typing import Any, TypeVar
 import cv2
 
 from panoloc.cameras import Camera, camera_of, naming
-from panoloc.errors import CameraError, MapError
+from panoloc.errors import CameraError
 from panoloc.frame import Frame
+from panoloc.geometry import wrap
 from panoloc.maps import Map
+from panoloc.maps.map import check_open
 from panoloc.methods import Method
 from panoloc.methods.edges import Round
 from panoloc.once import once
@@ -44,8 +46,7 @@ class Reader:
     """Turns images into queries, through the map's camera or through another one."""
 
     def __init__(self, site: Map, camera: CameraSpec | None) -> None:
-        if not isinstance(site, Map):
-            raise MapError(f"{site!r} is not an open map; pass panoloc.Map.open(path)")
+        check_open(site)
         self._site, self._spec = site, camera
         self._camera = site.camera if camera is None else None
 
@@ -88,5 +89,10 @@ def camera_for(mapped: Camera, spec: CameraSpec, frames: list[Frame]) -> Camera:
             mapped.view(frames[0].image)
             return mapped
     camera = camera_of(spec, frames)
-    is_same = camera.optics == mapped.optics and not camera.mounting_known
-    return mapped if is_same else camera.viewing_as(mapped)
+    if camera.optics == mapped.optics:
+        if not camera.knows_handedness:
+            camera = camera.remounted(0, camera.mirrored != mapped.mirrored)
+        is_turned = camera.knows_forward and abs(wrap(camera.forward - mapped.forward)) > 1e-6
+        if camera.mirrored == mapped.mirrored and not is_turned:
+            return mapped
+    return camera.viewing_as(mapped)

@@ -114,8 +114,8 @@ class Tracker:
         return motion.parallax < _STANDING_PARALLAX and motion.support > self.map.survey.support / 2
 
     def _step_to(self, odometry: Pose | None) -> Pose | None:
-        usable = odometry is not None and all(map(math.isfinite, odometry))
-        odometry = Pose(*odometry) if odometry is not None and usable else None
+        if odometry and not all(map(math.isfinite, odometry)):
+            odometry = None
         before, self._odometry = self._odometry, odometry
         return before.step_to(odometry) if before and odometry else None
 

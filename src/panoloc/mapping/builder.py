@@ -23,7 +23,7 @@ from panoloc.maps.editor import create
 from panoloc.maps.header import Header
 from panoloc.maps.writing import check_free, check_writable
 from panoloc.methods import DEFAULT_METHOD, MethodSpec, make_method
-from panoloc.phrases import counted
+from panoloc.phrases import counted, unused_name
 from panoloc.progress import Progress, silent
 from panoloc.sources import as_frame, read
 from panoloc.view import View
@@ -88,8 +88,7 @@ class Mapper:
     ) -> None:
         self.path, self._progress, self._overwrite = Path(path), progress, overwrite
         self._spec, self._mounting, self._mask = camera, (forward, mirrored), mask
-        yaw_sign = None if yaw_clockwise is None else -1 if yaw_clockwise else 1
-        self._known = Given(forward is not None, mirrored is not None, yaw_sign)
+        self._yaw_sign = None if yaw_clockwise is None else -1 if yaw_clockwise else 1
         self._given, self._method = method, make_method(method or DEFAULT_METHOD)
         self._mapped: Header | None = None
         if append and self.path.exists():
@@ -111,11 +110,15 @@ class Mapper:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        """Save. Ctrl-C and a camera that fails keep what was taken; other errors change nothing."""
+        """Save. Ctrl-C or an error in a live drive keeps what was taken; others change nothing."""
         try:
             if failure is None:
                 self.save()
             elif self._spool and (failure is KeyboardInterrupt or self._takes[-1].is_live):
+                if not self._mapped and self.path.exists():
+                    # Part of a new map is no replacement for the whole of an old one.
+                    taken = {other.stem for other in self.path.parent.iterdir()}
+                    self.path = self.path.with_stem(unused_name(f"{self.path.stem}-part", taken))
                 self.save()
                 log.warning("Stopped early. %s holds what was mapped; --append goes on.", self.path)
         finally:
@@ -145,8 +148,8 @@ class Mapper:
         views = frames.prepared(lambda frame: view_of(camera, frame), camera.least_size)
         with contextlib.closing(views):
             for frame, view in self._progress(views, READING, frames.count):
+                self._origin = self._origin or frames.origin
                 self._take(frame, view)
-        self._origin = self._origin or frames.origin
 
     def save(self) -> None:
         """Write what has been taken since the last time. A drive goes on from where it was."""
@@ -159,9 +162,10 @@ class Mapper:
             raise SourceError(f"{self.path}: there is no usable image to map")
         if self._mapped:
             writing, survey = edit(self.path, self._given), self._mapped.survey
-            draft = Draft.continuing(spool, takes, survey, self._known)
+            draft = Draft.continuing(spool, takes, survey, self._yaw_sign)
         else:
-            draft = Draft.first(spool, takes, self._known, self._origin)
+            given = Given(spool.camera.knows_forward, spool.camera.knows_handedness, self._yaw_sign)
+            draft = Draft.first(spool, takes, given, self._origin)
             writing = create(self.path, draft.header(self._method), self._overwrite)
         with writing as site:
             old = len(site)
@@ -179,8 +183,6 @@ class Mapper:
                 camera = camera_for(self._mapped.camera, self._spec, samples)
             else:
                 camera = camera_of(self._spec, samples)
-            if camera.mounting_known:
-                self._known = self._known._replace(forward=True, handedness=True)
             camera = camera.mounted(*self._mounting)
             self._camera = camera if self._mask is None else camera.with_mask_image(self._mask)
         return self._camera
@@ -202,7 +204,6 @@ class Mapper:
             return
         if frame.pose and not all(map(math.isfinite, frame.pose)):
             raise SourceError(f"{frame.name}: its pose is not a number; give it a pose or None")
-        if frame.pose and not frame.has_yaw:
-            self._known = self._known._replace(has_yaw=False)
-        place = Place(-1, frame.name or f"#{self._added - 1}", frame.label, frame.pose)
+        pose = frame.pose if frame.has_yaw or not frame.pose else frame.pose._replace(yaw=math.nan)
+        place = Place(-1, frame.name or f"#{self._added - 1}", frame.label, pose)
         self._spool.append(Shot(view, place))

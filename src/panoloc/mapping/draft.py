@@ -63,11 +63,13 @@ class Draft:
         shots = list(itertools.chain(*kept))
         survey = learning.survey_site(spool, shots, stride, given)
         survey = replace(survey, origin=origin)
-        return cls(spool, takes, kept, _poses(spool, kept, survey, given.has_yaw), survey)
+        return cls(spool, takes, kept, _poses(spool, kept, survey), survey)
 
     @classmethod
-    def continuing(cls, spool: Spool, takes: list[Take], survey: Survey, given: Given) -> Draft:
-        survey = replace(survey, yaw_sign=given.yaw_sign or survey.yaw_sign)
+    def continuing(
+        cls, spool: Spool, takes: list[Take], survey: Survey, yaw_sign: int | None
+    ) -> Draft:
+        survey = replace(survey, yaw_sign=yaw_sign or survey.yaw_sign)
         posed = np.isfinite(spool.poses()[:, 0]).any()
         if survey.has_poses and not posed:
             raise MapError(
@@ -76,7 +78,7 @@ class Draft:
         if posed and not survey.has_poses:
             log.warning("The map has no poses, so those of %s are left out.", takes[0].name)
         kept = _kept(spool, takes)
-        return cls(spool, takes, kept, _poses(spool, kept, survey, given.has_yaw), survey)
+        return cls(spool, takes, kept, _poses(spool, kept, survey), survey)
 
     def header(self, method: Method) -> Header:
         return learning.first_header(
@@ -116,19 +118,18 @@ def _kept(spool: Spool, takes: list[Take]) -> list[list[int]]:
     ends = [*(take.start for take in takes[1:]), len(spool)]
     spans = [range(take.start, end) for take, end in zip(takes, ends, strict=True)]
     return [
-        list(thinning.distinct(spool, span) if take.thin else span)
+        thinning.thinned(spool, span) if take.thin else list(span)
         for take, span in zip(takes, spans, strict=True)
     ]
 
 
-def _poses(spool: Spool, kept: list[list[int]], survey: Survey, has_yaw: bool) -> Doubles:
+def _poses(spool: Spool, kept: list[list[int]], survey: Survey) -> Doubles:
     poses = spool.poses()
     if not survey.has_poses:
         return poses * np.nan
-    if has_yaw:
-        poses[:, 2] = wrap(survey.yaw_sign * poses[:, 2])
-    else:
-        log.info("The poses have no yaw, so it is worked out from the images and the path.")
+    poses[:, 2] = wrap(survey.yaw_sign * poses[:, 2])
+    if (np.isfinite(poses[:, 0]) & np.isnan(poses[:, 2])).any():
+        log.info("Where poses have no yaw, it is worked out from the images and the path.")
         for shots in kept:
             poses[shots, 2] = found_yaws(spool, shots, poses, survey.stride)
     if missing := sum(int(np.isnan(poses[shots, 2]).sum()) for shots in kept):

@@ -10,13 +10,13 @@ from panoloc.parallax.motion import LEAST_PARALLAX, LEAST_SUPPORT
 
 
 def found_yaws(spool: Spool, shots: list[int], poses: Doubles, stride: int) -> Doubles:
-    """Each shot's yaw: the way to the shots before and after it, less where it sees them.
+    """Each shot's yaw, or else: the way to the shots before and after it, less where it sees them.
 
     A forward camera is taken to face the way it travels. NaN where nothing shows the yaw.
     """
-    yaws = np.full(len(shots), np.nan)
-    for at, number in enumerate(shots):
-        votes = 0j
+    yaws = poses[shots, 2]
+    for at in np.flatnonzero(np.isnan(yaws)).tolist():
+        number, votes = shots[at], 0j
         for other in shots[max(at - stride, 0)], shots[min(at + stride, len(shots) - 1)]:
             way = complex(*(poses[other, :2] - poses[number, :2]))
             if not abs(way) > 0:

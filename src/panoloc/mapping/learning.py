@@ -44,8 +44,9 @@ def survey_site(spool: Spool, shots: list[int], stride: int, given: Given) -> Su
     if not spool.camera.extent.wraps:
         return survey
     pairs = mountings.sample_pairs(spool, shots, stride, poses if posed else None)
-    if posed and given.has_yaw:
-        mounting = mountings.from_poses(pairs, poses, given)
+    has_yaw = np.isfinite(poses[:, 2])
+    if 2 * has_yaw.sum() > np.isfinite(poses[:, 0]).sum():
+        mounting = mountings.from_poses(pairs.only(has_yaw), poses, given)
     else:
         mounting = mountings.from_travel(pairs, poses, stride, given)
     mounting = mountings.announce(mounting, spool.camera.kind)
@@ -60,7 +61,7 @@ def survey_site(spool: Spool, shots: list[int], stride: int, given: Given) -> Su
             log.warning("By the poses, the scene is %.3g m away; are they in metres?", 1 / nearness)
     return replace(
         survey,
-        yaw_sign=mounting.yaw_sign,
+        yaw_sign=given.yaw_sign or mounting.yaw_sign,
         knows_forward=mounting.knows_forward,
         knows_handedness=mounting.knows_handedness,
     )

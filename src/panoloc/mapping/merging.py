@@ -41,8 +41,8 @@ def merge(
     Views that an earlier map knows are skipped, and the maps are linked where they overlap.
     `method` is needed only for one of your own.
     """
-    if not maps:
-        raise MapError("there are no maps to merge")
+    if isinstance(maps, str | os.PathLike) or not maps:
+        raise MapError("give a list of the maps to merge, then the new map's path")
     with contextlib.ExitStack() as stack:
         parts = [stack.enter_context(Map.open(part, method)) for part in maps]
         for part in parts:
@@ -91,8 +91,10 @@ def _shot(site: Map, part: Map, number: int) -> Shot:
 
 def _check_fit(first: Map, other: Map) -> None:
     ours, theirs = first.method, other.method
-    if (ours.name, ours.parameters) != (theirs.name, theirs.parameters):
+    if ours.name != theirs.name:
         reason = f"its method is {theirs.name}, not {ours.name}; build both with the same one"
+    elif ours.parameters != theirs.parameters:
+        reason = f"its method is set to {theirs.parameters}, not {ours.parameters}; use the same"
     elif not theirs.stores_views:
         reason = f"{theirs.name} keeps no views to merge; use build --append with the images"
     elif not np.allclose(first.camera.extent, other.camera.extent, 0, _EXTENT_SLACK):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,14 +43,19 @@ class Pairs(NamedTuple):
     parallax: Doubles
     support: Doubles
 
+    def only(self, shots: NDArray[np.bool_]) -> Pairs:
+        """Those between two of the marked shots."""
+        both = shots[self.first] & shots[self.second]
+        parts: list[NDArray[Any]] = [*self]
+        return Pairs(*(part[both] for part in parts))
+
 
 class Given(NamedTuple):
-    """What the user has set, so that it is not worked out; and whether the poses have a yaw."""
+    """What the user has set, so that it is not worked out."""
 
     forward: bool = False
     handedness: bool = False
     yaw_sign: int | None = None
-    has_yaw: bool = True
 
 
 class Mounting(NamedTuple):
@@ -102,13 +107,20 @@ def from_poses(pairs: Pairs, poses: Doubles, given: Given) -> Mounting:
             scores[side, sign], offsets[side, sign] = float(score.sum()), offset
     lead = max(_LEAD, 0.6 * math.sqrt(len(course)))
     side, sign = next(choice for choice in scores if scores[choice] >= max(scores.values()) - lead)
-    if len(course) < _FEWEST_PAIRS or scores[side, sign] < _AGREEING * len(course):
-        if len(course) >= _FEWEST_PAIRS:
+    default = Mounting(0.0, False, given.yaw_sign or 1, given.forward, given.handedness)
+    if len(course) < _FEWEST_PAIRS:
+        return default
+    if scores[side, sign] < _AGREEING * len(course):
+        if not given.forward:
             log.warning(
                 "The poses contradict the images; check their axes, units and order, "
                 "unless the images are too far apart to look alike."
             )
-        return Mounting(0.0, False, given.yaw_sign or 1, given.forward, given.handedness)
+        elif (free := from_poses(pairs, poses, given._replace(forward=False))).knows_forward:
+            degrees = math.degrees(free.forward)
+            log.warning("The poses contradict the forward given, by %.0f degrees.", abs(degrees))
+            return default._replace(knows_forward=False)
+        return default
     handed = all(scores[side, sign] > lead + scores[c] for c in scores if c[0] != side)
     offset = offsets[side, sign]
     # A lopsided scene bends bearings, and along a single line those errors don't cancel.
@@ -130,7 +142,7 @@ def from_travel(pairs: Pairs, poses: Doubles, stride: int, given: Given) -> Moun
             "The robot drove %.0f degrees left of the forward given.", math.degrees(forward)
         )
         return Mounting(knows_forward=False, knows_handedness=given.handedness)
-    if not given.handedness and np.isfinite(poses).all():
+    if not given.handedness and np.isfinite(poses[:, :2]).all():
         ahead = np.minimum(np.arange(len(poses)) + stride, len(poses) - 1)
         dx, dy = (poses[ahead, :2] - poses[np.maximum(ahead - 2 * stride, 0), :2]).T
         driven = np.column_stack([poses[:, :2], np.arctan2(dy, dx)])

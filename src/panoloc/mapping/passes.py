@@ -38,9 +38,8 @@ def add_places(
     revisits = find_revisits(site, lambda at: shot(at).view, count, progress) if len(site) else {}
     revisits = _allowed_by_poses(site, shot, revisits)
     places = {at: r.link.to for at, r in revisits.items() if r.known and skip_known}
-    for at, known in places.items():
-        if (label := shot(at).place.label) and not site.place(known).label:
-            site.set_label(known, label)
+    for at in _pass_on_labels(site, shot, places):
+        del places[at]
 
     def describe(at: int) -> tuple[Signature, bytes, Place]:
         view, place = shot(at)
@@ -112,6 +111,19 @@ def driven_link(site: MapEditor, start: int, end: int, unbroken: bool) -> Link |
     return link._replace(
         bearing=motion.step.yaw / 2 if creeps else motion.bearing, turn=motion.step.yaw
     )
+
+
+def _pass_on_labels(site: MapEditor, shot: Shots, places: dict[int, int]) -> list[int]:
+    """Give known shots' labels to their places. Returns those whose label would still be lost."""
+    clashes = {}
+    for at, known in places.items():
+        label, old = shot(at).place.label, site.place(known).label
+        if label and not old:
+            site.set_label(known, label)
+        elif label and label != old:
+            clashes[label] = at
+    mapped = site.place_table().labels if clashes else {}
+    return [at for label, at in clashes.items() if label not in mapped]
 
 
 def _could_have_drifted(site: MapEditor, one: int, other: int) -> bool:

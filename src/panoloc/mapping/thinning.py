@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -31,6 +32,15 @@ def compare(method: Edges, earlier: Query, later: Query) -> tuple[float, float]:
     key, detail = earlier.signature.key, earlier.signature.detail
     similarity, yaw = method.compare(later.signature, key[None], detail[None])
     return float(similarity[0]), 0.0 if yaw is None else float(yaw[0])
+
+
+def thinned(spool: Spool, numbers: range) -> list[int]:
+    """The distinct shots, and one of each labelled stretch that would have none."""
+    kept = set(distinct(spool, numbers))
+    for label, group in itertools.groupby(numbers, lambda number: spool[number].place.label):
+        if label and kept.isdisjoint(stretch := list(group)):
+            kept.add(stretch[len(stretch) // 2])
+    return sorted(kept)
 
 
 def distinct(spool: Spool, numbers: Iterable[int]) -> Iterator[int]:

@@ -102,6 +102,12 @@ class Map(Outline):
                 self.view(place.number)
 
 
+def check_open(site: object) -> None:
+    """A path is easily passed in place of its map."""
+    if not isinstance(site, Map):
+        raise MapError(f"{site!r} is not an open map; pass panoloc.Map.open(path)")
+
+
 def check(path: str | os.PathLike[str], progress: Progress = silent) -> None:
     """As `Map.check`, for a map whose method need not be at hand."""
     with opening(path) as file:

@@ -14,6 +14,7 @@ from panoloc.errors import CameraError, SourceError
 from panoloc.frame import Frame
 from panoloc.geometry import wrap
 from panoloc.localization import MIN_CONFIDENCE
+from panoloc.localization.fix import checked_confidence
 from panoloc.localization.query import CameraSpec, is_blank, view_of
 from panoloc.parallax.motion import LEAST_PARALLAX, Motion, find_motion
 from panoloc.parallax.patches import Panorama
@@ -63,7 +64,7 @@ class Homing:
         self.camera = choose_camera(camera, images, goal.crop).mounted(forward, mirrored)
         if mask is not None:
             self.camera = self.camera.with_mask_image(mask)
-        self.min_confidence = min_confidence
+        self.min_confidence = checked_confidence(min_confidence)
         if not self.camera.extent.wraps:
             raise CameraError(
                 f"{goal.name or 'the goal image'}: homing needs an all-round view; "

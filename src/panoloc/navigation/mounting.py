@@ -18,7 +18,7 @@ _AGAINST_ODOMETRY, _AGAINST_ADVICE = 1.0, 2.0
 _CLEAR_TURN, _CLEAR_ADVICE, _BEHIND = 0.03, 0.3, 2.5
 
 
-class Mounting(NamedTuple):
+class Front(NamedTuple):
     """`side` is -1 if a view's left is the robot's right; `front` is then its front's bearing."""
 
     side: int
@@ -44,19 +44,17 @@ def check_known(site: Map, forward: float | None, mirrored: bool | None) -> None
         )
 
 
-def mounting_of(
-    site: Map, camera: Camera, forward: float | None, mirrored: bool | None
-) -> Mounting:
+def mounting_of(site: Map, camera: Camera, forward: float | None, mirrored: bool | None) -> Front:
     """The user's word is about the camera's own images, as in `build`, and overrules the map's."""
     side = 1 if mirrored in (None, camera.mirrored) else -1
     if forward is not None:
-        return Mounting(side, forward - side * camera.forward)
-    if camera is not site.camera and camera.extent.wraps and not camera.mounting_known:
+        return Front(side, forward - side * camera.forward)
+    if camera is not site.camera and camera.extent.wraps and not camera.knows_forward:
         raise CameraError(
             f"{site.path}: nothing shows which way is forward for another camera than the map's; "
             "pass --forward-deg"
         )
-    return Mounting(side, 0.0)
+    return Front(side, 0.0)
 
 
 def sides_of(site: Map, mirrored: bool | None) -> int:

@@ -15,6 +15,7 @@ from panoloc.geometry import Pose, wrap
 from panoloc.localization import MIN_CONFIDENCE, Fix, Tracker
 from panoloc.localization.query import CameraSpec, Query
 from panoloc.maps import Map
+from panoloc.maps.map import check_open
 from panoloc.navigation.closer_look import CloserLook
 from panoloc.navigation.forward_trail import ForwardTrail
 from panoloc.navigation.graph import surroundings
@@ -94,6 +95,7 @@ class Navigator:
         min_confidence: float = MIN_CONFIDENCE,
         camera: CameraSpec | None = None,
     ) -> None:
+        check_open(site)
         all_round = site.camera.extent.wraps
         if (goal is None) == (follow is None) or (follow is None and (reverse or resume)):
             raise RouteError("give either a goal, or a pass to follow, reverse or resume")
@@ -139,7 +141,7 @@ class Navigator:
     def _step(self, frame: Frame, query: Query) -> Step:
         mounting = mounting_of(self.map, self.tracker.read.camera([frame]), *self._given)
         fix = self.tracker.update_query(query, frame.odometry)
-        before, self._odometry = self._odometry, frame.odometry and Pose(*frame.odometry)
+        before, self._odometry = self._odometry, frame.odometry
         advised, self._advised = self._advised, 0.0
         if self._stays_arrived(fix):
             return self._arrived(fix)

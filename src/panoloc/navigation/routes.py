@@ -13,6 +13,7 @@ from panoloc.errors import RouteError
 from panoloc.localization import Locator
 from panoloc.localization.query import CameraSpec
 from panoloc.maps import Link, Map
+from panoloc.maps.map import check_open
 from panoloc.navigation.graph import link_between, shortest_way
 from panoloc.navigation.homing import one_frame
 from panoloc.navigation.instructions import Instruction, instructions
@@ -51,6 +52,7 @@ def route(
         camera: As for `Locator`, for photos.
         mirrored: Whether the map's images are mirror-imaged, if the map could not tell.
     """
+    check_open(site)
     places = way_between(site, places_of(site, start, camera), places_of(site, goal, camera))
     links = links_along(site, places)
     metres = sum(link.length for link in links) if site.survey.has_poses else None

@@ -48,7 +48,7 @@ CELL_ANGLE, CELL_HEIGHT = math.tau / _COLUMNS, 1 / _ROWS
 
 # The fields of a match. Shifts are in cells. SPREAD is the inverse curvature of the peak.
 SCORE, RIGHT, DOWN, SPREAD_RIGHT, SPREAD_BOTH, SPREAD_DOWN = range(6)
-Matches = NDArray[np.float32]
+Peaks = NDArray[np.float32]
 Whole = NDArray[np.int16]
 f32 = np.float32
 
@@ -86,7 +86,7 @@ class Panorama:
         """The share of the circle that shows any edges."""
         return edged_share(self._patches)
 
-    def match(self, other: Panorama, turn: float) -> Matches:
+    def match(self, other: Panorama, turn: float) -> Peaks:
         """(RIVALS, fields, PATCHES): our patches in `other`, searched around a left `turn`."""
         return _match(self._patches, *other._searchable, round(turn / CELL_ANGLE))
 
@@ -110,7 +110,7 @@ class Panorama:
 
 
 @compiled
-def _match(patches: Channels, strips: Whole, inverse_norms: Channels, centre: int) -> Matches:
+def _match(patches: Channels, strips: Whole, inverse_norms: Channels, centre: int) -> Peaks:
     matches = np.zeros((RIVALS, 6, PATCHES), f32)
     upper = _tile_products(patches, strips, 0, centre)
     for band in range(BANDS):
@@ -192,7 +192,7 @@ def _inverse_norms(strips: Whole) -> Channels:
 
 @compiled
 def _find_peaks(
-    upper: Whole, lower: Whole, energies: Channels, norms: Channels, centre: int, found: Matches
+    upper: Whole, lower: Whole, energies: Channels, norms: Channels, centre: int, found: Peaks
 ) -> None:
     """The matches of a band of patches, from its two bands of tiles."""
     scores = np.empty(_TRIES, f32)

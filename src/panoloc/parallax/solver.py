@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from panoloc.compiled import compiled
 from panoloc.parallax import patches
-from panoloc.parallax.patches import PATCHES, RIVALS, WEAK, Matches
+from panoloc.parallax.patches import PATCHES, RIVALS, WEAK, Peaks
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -38,7 +38,7 @@ _NEAR, _TRUST, _SEEN, _WEIGHT = range(14, 18)
 
 
 @compiled
-def rays_of(matches: Matches, top: float, bottom: float) -> tuple[Floats, Floats]:
+def rays_of(matches: Peaks, top: float, bottom: float) -> tuple[Floats, Floats]:
     """Matches as rays, and the slope of each patch in the reference view."""
     rays = np.zeros((RIVALS, 7, PATCHES), f32)
     rays[:, _VAR_AROUND] = rays[:, _VAR_UP] = 1

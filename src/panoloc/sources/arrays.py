@@ -72,7 +72,7 @@ def _pixels(thing: object, grey: bool) -> Pixels:
     return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if grey and image.ndim == 3 else image
 
 
-class Given(Source):
+class InMemory(Source):
     """Any iterable of what `as_frame` takes.
 
     Nothing is read ahead: a generator may fill one buffer again and again, or steer a robot by

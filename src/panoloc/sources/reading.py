@@ -14,7 +14,7 @@ import numpy as np
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
 from panoloc.sources import files
-from panoloc.sources.arrays import Given
+from panoloc.sources.arrays import InMemory
 from panoloc.sources.bags import BAG_SUFFIXES, Bag
 from panoloc.sources.files import ImageFiles
 from panoloc.sources.live import LiveCamera, Pipe
@@ -84,14 +84,14 @@ def _open(source: Any, topic: str | None) -> Source:
         return LiveCamera(source)
     if isinstance(source, np.ndarray):
         is_stack = source.ndim == 4 or (source.ndim == 3 and min(source.shape[1:]) > 4)
-        return Given(source if is_stack else [source])
+        return InMemory(source if is_stack else [source])
     if isinstance(source, Frame) or is_image_message(source) or not isinstance(source, Iterable):
-        return Given([source])
+        return InMemory([source])
     if isinstance(source, list | tuple) and source and all(
         isinstance(item, str | os.PathLike) for item in source
     ):  # fmt: skip
         return ImageFiles("images", [str(Path(item)) for item in source])
-    return Given(source)
+    return InMemory(source)
 
 
 def _path(text: str) -> Path:
