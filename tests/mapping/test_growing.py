@@ -9,7 +9,9 @@ from scipy.sparse.csgraph import connected_components
 
 import panoloc
 from panoloc.errors import MapError, SourceError
-from panoloc.simulation import CHANGED, Rig, building
+from panoloc.localization.query import Query
+from panoloc.mapping import revisits
+from panoloc.simulation import CHANGED, Optics, Rig, building
 
 
 def unposed(frames):
@@ -173,6 +175,34 @@ def test_thinning_and_appending_lose_no_label(drive, tmp_path):
             labels = set(site.place_table().labels)
     assert labels == {f"{prefix}{n}" for prefix in "ab" for n in (11, 12, 13)}
     assert sizes[0] < 30 and sizes[1] == sizes[2] <= sizes[0] + 3
+
+
+def test_a_label_on_one_spot_does_not_move_to_a_known_place(floor, tmp_path):
+    panoloc.build(floor.frames, tmp_path / "grid.map").close()
+    with panoloc.build(floor.queries, tmp_path / "more.map") as more:
+        panoloc.label(more, 3, "dock")
+        with panoloc.merge([tmp_path / "grid.map", more], tmp_path / "both.map") as both:
+            assert [both.place(n).pose for n in both.find("dock")] == [floor.queries[3].pose]
+            assert len(both) < 24
+
+
+def test_a_forward_pass_in_other_light_is_linked_all_along(drive, tmp_path):
+    poses, path = [frame.pose for frame in drive.frames[:180:3]], tmp_path / "site.map"
+    for conditions in [], [CHANGED]:
+        frames = unposed(Rig(drive.world, Optics("forward"), *conditions).frames(poses))
+        panoloc.build(frames, path, append=True, camera="forward").close()
+    with panoloc.Map.open(path) as site:
+        assert len(panoloc.route(site, len(site) - 8, 59).places) < 20
+        assert longest_link(site, Rig(drive.world).frames(poses)) < 1.5
+
+
+def test_going_on_in_the_open_closes_no_loop(floor, tmp_path):
+    line = [panoloc.Pose(0.2 * n, 1) for n in range(12)]
+    there_and_back = unposed(floor.rig.frames(line + line[-2::-1]))
+    with panoloc.build(there_and_back, tmp_path / "site.map") as site:
+        query = Query(site.view(0), site.method)
+        assert revisits._went_away(site, query, 0, 22)
+        assert not revisits._went_away(site, query, 0, 5)
 
 
 def test_blank_frames_and_nan_poses(floor, tmp_path):

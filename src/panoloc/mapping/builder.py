@@ -170,7 +170,7 @@ class Mapper:
         with writing as site:
             old = len(site)
             self._last_place = draft.write(site, self._last_place, self._progress)
-        log.info("%s: %s, %d new.", self.path, counted(len(site), "place"), len(site) - old)
+        log.info("%s: %s, %s new.", self.path, counted(len(site), "place"), f"{len(site) - old:,}")
         if not self._mapped:
             self._camera = site.camera
         self._mapped = site.header

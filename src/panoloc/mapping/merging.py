@@ -59,7 +59,7 @@ def merge(
             for part in parts:
                 _add(site, part, progress)
             stack.close()  # Some systems can't replace a file that is open.
-    log.info("%s: %s, from %d.", path, counted(len(site), "place"), sum(map(len, parts)))
+    log.info("%s: %s, from %s.", path, counted(len(site), "place"), f"{sum(map(len, parts)):,}")
     return Map.open(path, method)
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -37,9 +39,9 @@ def add_places(
     """Add shots, linked to the places that they revisit. Returns each shot's place, old or new."""
     revisits = find_revisits(site, lambda at: shot(at).view, count, progress) if len(site) else {}
     revisits = _allowed_by_poses(site, shot, revisits)
-    places = {at: r.link.to for at, r in revisits.items() if r.known and skip_known}
-    for at in _pass_on_labels(site, shot, places):
-        del places[at]
+    known = {at: revisit for at, revisit in revisits.items() if revisit.known and skip_known}
+    labelled = _pass_on_labels(site, shot, count, known)
+    places = {at: revisit.link.to for at, revisit in known.items() if at not in labelled}
 
     def describe(at: int) -> tuple[Signature, bytes, Place]:
         view, place = shot(at)
@@ -113,17 +115,24 @@ def driven_link(site: MapEditor, start: int, end: int, unbroken: bool) -> Link |
     )
 
 
-def _pass_on_labels(site: MapEditor, shot: Shots, places: dict[int, int]) -> list[int]:
-    """Give known shots' labels to their places. Returns those whose label would still be lost."""
-    clashes = {}
-    for at, known in places.items():
-        label, old = shot(at).place.label, site.place(known).label
-        if label and not old:
-            site.set_label(known, label)
-        elif label and label != old:
-            clashes[label] = at
-    mapped = site.place_table().labels if clashes else {}
-    return [at for label, at in clashes.items() if label not in mapped]
+def _pass_on_labels(
+    site: MapEditor, shot: Shots, count: int, known: dict[int, Revisit]
+) -> list[int]:
+    """Give known shots' labels to their places. Returns the shots that must keep their own.
+
+    A label on one shot alone marks a spot, such as a dock, so it doesn't move to a place nearby.
+    """
+    labels = [shot(at).place.label for at in range(count)] if known else []
+    counts, unplaced = Counter(labels), {}
+    for at, revisit in known.items():
+        if label := labels[at]:
+            old = site.place(revisit.link.to).label
+            if not old and (counts[label] > 1 or revisit.fit == math.inf):
+                site.set_label(revisit.link.to, label)
+            elif label != old:
+                unplaced[label] = at
+    mapped = site.place_table().labels if unplaced else {}
+    return [at for label, at in unplaced.items() if label not in mapped]
 
 
 def _could_have_drifted(site: MapEditor, one: int, other: int) -> bool:

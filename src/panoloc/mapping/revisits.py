@@ -12,6 +12,7 @@ from panoloc.localization.conclusion import beside
 from panoloc.localization.locator import single_belief
 from panoloc.localization.matches import Matches, examine, verify
 from panoloc.localization.query import Query
+from panoloc.localization.tracker import Tracker
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.thinning import STEP, at_usual_step
 from panoloc.maps import Link, Map
@@ -30,6 +31,9 @@ _MOSTLY = 0.6
 _RUN, _RUN_WITHOUT_PARALLAX, _GAP = 3, 5, 2
 # Distinct views to either side of a place that are its own stretch of the pass, not a loop.
 _OWN_STRETCH = 4
+# Where a loop is looked at, as shares of its length: uneven, since it may be several laps. At one
+# of them, the view's likeness must be down to this share of that at its end.
+_BETWEEN, _AWAY = (0.29, 0.5, 0.62), 0.75
 # A place with this many links to other visits has enough looks.
 _MOST_LOOKS = 8
 # How many places are examined. The one that shows a view may rank below others in the view's light.
@@ -59,6 +63,7 @@ def find_revisits(
         own: If the views are places already, the number of the first. We then look for loops.
     """
     stride = site.survey.stride
+    tracked = {} if site.has_parallax or own is not None else _tracked(site, view, count, progress)
 
     def look_up(at: int) -> Revisit | None:
         query, margin = Query(view(at), site.method), _OWN_STRETCH * stride
@@ -66,7 +71,12 @@ def find_revisits(
             range(0) if own is None else range(max(0, own + at - margin), own + at + margin + 1)
         )
         beside_it = at - stride if at >= stride else min(at + stride, count - 1)
-        return _look_up(site, query, lambda: Query(view(beside_it), site.method), hidden)
+        revisit = _look_up(
+            site, query, lambda: Query(view(beside_it), site.method), hidden, tracked.get(at)
+        )
+        if revisit and own is not None and not _went_away(site, query, own + at, revisit.link.to):
+            return None
+        return revisit
 
     task = "Recognising" if own is None else "Closing loops"
     found = {at: r for at, r in enumerate(in_parallel(look_up, range(count), progress, task)) if r}
@@ -75,8 +85,8 @@ def find_revisits(
     fits = [min(found[at].fit, 1.0) for run in runs for at in run]
     # On another day everything fits less well, so that pass's better matches set the bar. But so
     # do the corridors of another floor, so this takes a pass that mostly repeats the map.
-    covered = stride * len({found[at].link.to // stride for run in runs for at in run})
-    repeats = own is None and max(len(fits) / count, covered / len(site)) >= _MOSTLY
+    revisited = [found[at].link.to for run in runs for at in run]
+    repeats = own is None and _repeats(site, revisited, count)
     bar = _SAME_LOOK * (float(np.quantile(fits, 0.75)) if repeats else 1.0)
     for run in runs:
         # Passers-by spoil some views of a true revisit, so a run is judged by its better ones.
@@ -91,8 +101,34 @@ def find_revisits(
     return accepted
 
 
+def _tracked(
+    site: Map, view: Callable[[int], View], count: int, progress: Progress
+) -> dict[int, int]:
+    """Each view's place by the views so far, since without parallax one alone is seldom sure.
+
+    A look-alike floor can be tracked for a stretch, so the pass must mostly repeat the map.
+    """
+    tracker, numbers = Tracker(site), progress(range(count), "Tracking", count)
+    fixes = ((at, tracker.update_query(Query(view(at), site.method))) for at in numbers)
+    places = {at: fix.place for at, fix in fixes if fix.place is not None}
+    return places if _repeats(site, list(places.values()), count) else {}
+
+
+def _repeats(site: Map, places: list[int], count: int) -> bool:
+    """Whether these revisited places are most of a pass of `count` views, or of the map."""
+    covered = site.survey.stride * len({place // site.survey.stride for place in places})
+    return max(len(places) / count, covered / len(site)) >= _MOSTLY
+
+
+def _went_away(site: Map, query: Query, here: int, there: int) -> bool:
+    """Whether the pass looked less like this in between. If not, it only went on in the open."""
+    places = np.rint(there + (here - there) * np.array(_BETWEEN)).astype(np.intp)
+    likeness = verify(site, query, np.append(there, places)).likeness
+    return bool(likeness[1:].min() < _AWAY * likeness[0])
+
+
 def _look_up(
-    site: Map, query: Query, earlier: Callable[[], Query], hidden: range
+    site: Map, query: Query, earlier: Callable[[], Query], hidden: range, tracked: int | None
 ) -> Revisit | None:
     shortlist = site.nearest(query.signature, site.method.shortlist, hidden)
     if not len(shortlist):
@@ -102,11 +138,12 @@ def _look_up(
     if matches.likeness[best] >= _IDENTICAL and not hidden:
         return Revisit(_plain_link(site, matches, best), math.inf, True)
     if not site.has_parallax:
-        sure = single_belief(site, query, matches)[beside(site, shortlist, int(shortlist[best]))]
-        fit = matches.likeness[best] / max(matches.familiarity, 0.5)
-        return (
-            Revisit(_plain_link(site, matches, best), fit, fit >= 1) if sure.sum() > 0.9 else None
+        nearby = beside(site, shortlist, int(shortlist[best]))
+        sure = (
+            tracked in shortlist[nearby] or single_belief(site, query, matches)[nearby].sum() > 0.9
         )
+        fit = matches.likeness[best] / max(matches.familiarity, 0.5)
+        return Revisit(_plain_link(site, matches, best), fit, fit >= 1) if sure else None
 
     examine(
         site, query, matches, matches.likeliest(_FOR_LOOPS if hidden else _FOR_LOOKS), metric=False

@@ -11,12 +11,14 @@ from panoloc.localization import Locator
 from panoloc.localization.conclusion import beside
 from panoloc.localization.query import Query
 from panoloc.maps import MapEditor
+from panoloc.phrases import counted
 from panoloc.view import View
 
 log = logging.getLogger(__name__)
 
 TRIALS = 48
-_POOR = 0.7
+# A lower share of enough trials is poor. With poses, so many distinct views' distance is nearby.
+_POOR, _ENOUGH, _NEARBY = 0.7, 10, 2
 
 
 def self_test(site: MapEditor, views: dict[int, View]) -> None:
@@ -33,8 +35,9 @@ def self_test(site: MapEditor, views: dict[int, View]) -> None:
         found.append(beside(site, np.array([fix.place]), number, margin + 1)[0])
         if fix.pose and (pose := site.place(number).pose):
             errors.append(pose.distance_to(fix.pose))
-    told = f"Self-test: {np.mean(found):.0%} of {len(views)} hidden places were found nearby"
-    if np.mean(found) < _POOR:
+            found[-1] &= errors[-1] <= _NEARBY * site.survey.spacing * site.survey.stride
+    told = f"Self-test: {np.mean(found):.0%} of {counted(len(views), 'hidden place')} found nearby"
+    if np.mean(found) < _POOR and len(views) >= _ENOUGH:
         told += " (poor: places look alike, or lie far apart or out of order)"
     if not errors:
         log.info("%s.", told)

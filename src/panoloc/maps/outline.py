@@ -84,6 +84,10 @@ class Outline:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __fspath__(self) -> str:
+        """So that an open map serves wherever its path does, as in `label` and `merge`."""
+        return os.fspath(self.path)
+
     def __len__(self) -> int:
         return self.header.places
 
@@ -178,9 +182,12 @@ class Outline:
         return [link for link in links if link.to < count]
 
     def _checked(self, number: int) -> int:
-        if not (isinstance(number, int | np.integer) and 0 <= number < len(self)):
-            raise RouteError(f"{self.path}: no place {number}; they run from 0 to {len(self) - 1}")
-        return int(number)
+        number = int(number) if isinstance(number, np.integer) else number
+        if not (isinstance(number, int) and 0 <= number < len(self)):
+            raise RouteError(
+                f"{self.path}: no place {number!r}; they run from 0 to {len(self) - 1}"
+            )
+        return number
 
     def _record(self, table: str, number: int, unpack: Callable[[bytes], Record]) -> Record:
         return self._unpacked(unpack, self._file.get(table, [self._checked(number)])[0])
