@@ -12,6 +12,8 @@ from panoloc.errors import BadFrameError
 
 Pixels = NDArray[Any]
 
+MAX_SIDE = 32_766  # OpenCV's limit for a remap; twice a 16K panorama.
+
 _GLINT = 0.001  # A share of the pixels.
 
 

@@ -202,3 +202,13 @@ def test_a_damaged_description_gives_a_camera_or_our_error(kind, data):
     except CameraError:
         return
     assert camera.mask.any()
+
+
+def test_a_picture_has_no_specks_where_two_lenses_meet():
+    lenses = [
+        {"model": "equidistant", "fov_deg": 180, "centre": [column, 511.6], "outer": 512}
+        for column in (511.7, 1535.6)
+    ]
+    camera = Camera.from_fields({"kind": "dual-fisheye", "size": [2048, 1024], "lenses": lenses})
+    assert not camera.mask.all()
+    assert camera.picture(np.full((1024, 2048), 200, np.uint8)).min() > 150

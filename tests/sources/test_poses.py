@@ -116,7 +116,7 @@ def test_no_image_gets_anothers_pose(folder, caplog):
     first, *others = read(root, poses="auto")
     assert (first.pose, first.has_yaw) == (Pose(1, 2, 0), False)
     assert [frame.pose for frame in others] == [None] * 5
-    assert "5 of 6 frames have no pose" in caplog.text
+    assert "no pose for 5 of 6 frames; the first is 'a.png'" in caplog.text
 
 
 def test_one_name_in_two_folders(folder):
@@ -259,3 +259,24 @@ def test_any_text_gives_finite_poses_or_our_error(start, pieces):
         assert "\n" not in str(error)
     else:
         assert all(math.isfinite(value) for entry in entries for value in entry.pose or ())
+
+
+def test_names_with_a_leading_space_or_a_backslash(folder):
+    root = folder(" sp .jpg", "a\\b.jpg", "b.jpg")
+    (root / "poses.csv").write_text("filename,x,y\n sp .jpg,1,0\na\\b.jpg,2,0\nold\\b.jpg,3,0")
+    found = {name: pose.x for name, pose in poses(root).items()}
+    assert found == {" sp .jpg": 1, "a\\b.jpg": 2, "b.jpg": 3}
+
+
+def test_an_open_source_gives_its_poses_on_request_unless_opened_without(folder):
+    root = folder("a.jpg", "b.jpg")
+    (root / "poses.csv").write_text(CLEAN, encoding="utf-8")
+    opened = read(root)
+    assert poses(opened) == poses(root)
+    assert [frame.pose for frame in read(opened)] == [None, None]
+    assert set(poses(read(root, poses="none")).values()) == {None}
+
+
+def test_a_list_of_folders_is_pointed_to_the_mapper(tmp_path):
+    with pytest.raises(SourceError, match="add_source"):
+        read([tmp_path, tmp_path])

@@ -166,7 +166,7 @@ def test_bad_ros_messages():
 
 def test_poses_named_for_an_open_source_are_not_ignored(folder):
     source = read(folder("0.png"))
-    assert read(source, poses="auto") is source
+    assert read(source) is source
     with pytest.raises(SourceError, match="is open already"):
         read(source, poses="truth.csv")
 

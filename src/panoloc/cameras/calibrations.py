@@ -11,11 +11,12 @@ import numpy as np
 from panoloc.cameras import fields as plain
 from panoloc.cameras.camera import Camera
 from panoloc.cameras.detect import Samples
-from panoloc.cameras.images import MAX_SIDE, Array, Size, same_proportions
+from panoloc.cameras.images import Array, Size, same_proportions
 from panoloc.cameras.lenses import MODELS, Lens
 from panoloc.cameras.optics import Optics
 from panoloc.cameras.rings import usual_lens
 from panoloc.errors import CameraError
+from panoloc.pixels import MAX_SIDE
 
 NARROW = math.radians(75)  # A lens that sees less, off its axis, can only look forward.
 ONE_LENS = ("mirror", "fisheye", "fisheye-down", "forward")

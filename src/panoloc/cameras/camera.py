@@ -85,9 +85,9 @@ class Camera:
         """A view for people: RGB, `zoom` times as wide, with square pixels, black where masked."""
         check_fit(self.optics, image)
         picture = _lookup(self, images.size_of(image), zoom)(image, images.rgb)
-        return np.where(
-            images.resized_mask(self.mask, images.size_of(picture))[..., None], picture, 0
-        )
+        if self.view_mask is not None:  # What else is hidden, the lookup blacks out more finely.
+            picture[~images.resized_mask(self.view_mask, images.size_of(picture))] = 0
+        return picture
 
     def remounted(self, forward: float, mirrored: bool) -> Camera:
         """The camera whose views are this one's after `View.remounted`."""

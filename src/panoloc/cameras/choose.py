@@ -111,16 +111,21 @@ def _hinted(image: Array, hint: tuple[float, float, float]) -> Optics | None:
     return optics
 
 
-def _from_file(text: str, samples: Samples, image: Array) -> Camera:
-    from panoloc.cameras.files import read_camera  # YAML is slow to import.
-
+def split_camera_file(text: str) -> tuple[str, str | None, str]:
+    """`KIND:FILE#NAME` as its file, kind and name. Only the file need be given."""
     path, kind, name = text, None, ""
     prefix, _, rest = text.partition(":")
     if rest and _spelled(prefix) in KINDS:
         path, kind = rest, _spelled(prefix)
     if "#" in path and not os.path.exists(path):  # noqa: PTH110 (Path raises for long names)
         path, _, name = path.rpartition("#")
-    path = os.path.expanduser(path)  # noqa: PTH111 (Path raises for an unknown user)
+    return os.path.expanduser(path), kind, name  # noqa: PTH111 (Path raises for an unknown user)
+
+
+def _from_file(text: str, samples: Samples, image: Array) -> Camera:
+    from panoloc.cameras.files import read_camera  # YAML is slow to import.
+
+    path, kind, name = split_camera_file(text)
     if not os.path.isfile(path):  # noqa: PTH113
         raise CameraError(
             f"{text}: no such camera or file; pass auto, {', '.join(KINDS)} or a camera file"

@@ -6,10 +6,10 @@ import math
 from collections.abc import Collection
 from typing import Any
 
-from panoloc.cameras.images import MAX_SIDE
 from panoloc.cameras.lenses import IDEAL_MODELS, MODELS, Lens
 from panoloc.cameras.optics import AXES, KINDS, Optics
 from panoloc.errors import CameraError
+from panoloc.pixels import MAX_SIDE
 from panoloc.view import Extent
 
 Fields = dict[str, Any]

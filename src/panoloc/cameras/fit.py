@@ -21,7 +21,7 @@ def check_fit(optics: Optics, image: Array) -> None:
     size = size_of(image)
     if not same_proportions(size, optics.size):
         raise CameraError(
-            "the image is {:.2f} times as wide as high, unlike this {} camera's {}x{}; {}".format(
+            "the image is {:.1f} times as wide as high, unlike this {} camera's {}x{}; {}".format(
                 size[0] / size[1], optics.kind, *optics.size, REMEDY
             )
         )

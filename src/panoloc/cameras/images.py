@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.errors import CameraError
-from panoloc.pixels import to_8_bits
+from panoloc.pixels import MAX_SIDE, to_8_bits
 
 Array = NDArray[Any]
 Size = tuple[int, int]  # Width, height.
 
-MAX_SIDE = 32_766  # OpenCV's limit for a remap; twice a 16K panorama.
 MAX_MASK_SIDE = 2048  # A larger mask is stored shrunk.
 MAX_MASK_PIXELS = 16_384 * 8192
 

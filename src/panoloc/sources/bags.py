@@ -47,6 +47,9 @@ class Bag(Source):
         self._topic = self._choose(IMAGE_TYPES, topic, "image", "--topic")
         super().__init__(path.resolve().name, self._topics[self._topic].msgcount)
 
+    def files(self) -> list[Path]:
+        return list(self._path.iterdir()) if self._path.is_dir() else [self._path]
+
     def own_poses(self) -> Trajectory | None:
         return self.topic_poses(None) if self._topics_of(POSE_TYPES) else None
 

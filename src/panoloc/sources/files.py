@@ -68,12 +68,14 @@ def in_order(paths: Iterable[str]) -> list[str]:
 
 
 class ImageFiles(Source):
-    """Image files in the order given. `home` is the folder that the user named, if any."""
+    """Image files in the order given."""
 
-    def __init__(self, name: str, paths: Sequence[str], home: Path | None = None) -> None:
+    def __init__(self, name: str, paths: Sequence[str]) -> None:
         super().__init__(name, len(paths))
         self._paths = paths
-        self._home = home
+
+    def files(self) -> list[Path]:
+        return [Path(path) for path in self._paths]
 
     def _shots(self) -> Generator[Shot]:
         for path in self._paths:
@@ -94,10 +96,10 @@ class ImageFiles(Source):
         untabled = []
         for folder, paths in folders.items():
             table = find_table(Path(folder))
-            if not table and self._home:
-                table = find_table(self._home)
+            if not table and self.home:
+                table = find_table(self.home)
             if table:
-                found |= self._from_table(table, paths, must_fit=self._home is not None)
+                found |= self._from_table(table, paths, must_fit=self.home is not None)
             else:
                 untabled += paths
                 found |= _from_names(Path(folder), paths)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from panoloc.errors import BadFrameError
-from panoloc.pixels import Pixels, to_8_bits
+from panoloc.pixels import MAX_SIDE, Pixels, to_8_bits
 from panoloc.sources import jpeg
 
 if TYPE_CHECKING:
@@ -74,7 +74,9 @@ def decode(data: bytes, decoding: Decoding) -> Pixels:
 def _decode(data: bytes, flags: int) -> Pixels:
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    except cv2.error:
+    except cv2.error as error:
+        if error.code == cv2.Error.StsNoMem:  # No fault of the image's.
+            raise MemoryError from None
         image = None
     if image is None:
         raise BadFrameError("the image is damaged; copy it again")
@@ -113,6 +115,9 @@ def open_header(file: BinaryIO) -> ImageFile:
 
 
 def check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        limit = f"{MAX_SIDE:,} a side"
+        raise BadFrameError(f"{width}x{height} pixels is over the limit of {limit}; shrink it")
     if width * height > MAX_PIXELS:
         limit = f"{MAX_PIXELS // 10**6} million"
         raise BadFrameError(f"{width}x{height} pixels is over the limit of {limit}; shrink it")

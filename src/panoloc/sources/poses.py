@@ -108,9 +108,9 @@ class Trajectory:
 def match_files(table: Path, entries: Sequence[Entry], paths: Sequence[str]) -> dict[str, Entry]:
     """The row of `table` for each image that has one. A row serves one image at most.
 
-    Names are compared exactly, and those left over regardless of letter case and of a missing
-    suffix. Folders in a row's name choose between images of one name. Otherwise they may be out of
-    date, and are ignored unless they lead to another file that exists.
+    Names are compared exactly, and those left over regardless of letter case, of leading spaces and
+    of a missing suffix. Folders in a row's name choose between images of one name. Otherwise they
+    may be out of date, and are ignored unless they lead to another file that exists.
     """
     matched: dict[str, Entry] = {}
     for spelling in (str, _loosely):
@@ -120,7 +120,9 @@ def match_files(table: Path, entries: Sequence[Entry], paths: Sequence[str]) -> 
                 images[spelling(path.rpartition(os.sep)[2])].append(path)
         rows, left = defaultdict(list), []
         for entry in entries:
-            *folders, name = entry.name.replace("\\", "/").split("/")
+            *folders, name = entry.name.split("/")
+            if spelling(name) not in images:  # Its backslashes are Windows' separators, then.
+                *folders, name = entry.name.replace("\\", "/").split("/")
             fits = images.get(spelling(name), [])
             if spelling is _loosely and name.lower().endswith(IMAGE_SUFFIXES):
                 fits = [path for path in fits if path.lower().endswith(Path(name).suffix.lower())]
@@ -164,7 +166,7 @@ def _only(table: Path, rivals: list[Entry]) -> Entry:
 
 
 def _loosely(name: str) -> str:
-    name = unicodedata.normalize("NFC", name).casefold()  # macOS stores accents apart.
+    name = unicodedata.normalize("NFC", name.lstrip()).casefold()  # macOS stores accents apart.
     return name.rpartition(".")[0] if name.endswith(IMAGE_SUFFIXES) else name
 
 

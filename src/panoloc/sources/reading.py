@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import glob
 import os
 import re
@@ -43,8 +44,8 @@ def read(
     Args:
         source: An image, folder, glob, video or ROS bag; a camera's number or device; a stream's
             URL; "-" for MJPEG on standard input; a list of image files; an array, Frame or ROS
-            image message, or an iterable of those. A Source is returned as it is, with the
-            poses that it was opened with.
+            image message, or an iterable of those. A Source keeps the poses that it was opened
+            with; if none were chosen then, "auto" gives a copy of it with its own.
         topic: Which image topic of a bag, or which camera's folder, if there are several.
         poses: Fills each frame's `pose` and `label`. "auto" takes what the source brings, if
             anything. Otherwise a pose file, a bag's topic, or a pattern such as `cv_{x}_{y}_*`.
@@ -58,11 +59,15 @@ def read(
     if isinstance(source, Source):
         if poses not in (None, "none", "auto") or odometry is not None:
             raise SourceError(f"{source.name}: is open already; name its poses to the first `read`")
-        return source
-    opened = _open(source, topic)
-    opened.grey, opened.origin = grey, origin
+        if poses != "auto" or source.poses_chosen or not source.files():
+            return source
+        opened = copy.copy(source)  # The caller's own stays blind to poses.
+    else:
+        opened = _open(source, topic)
+        opened.grey = grey
+    opened.origin, opened.poses_chosen = opened.origin or origin, poses is not None
     if poses == "auto":
-        opened.poses = _own_poses(opened, source)
+        opened.poses = _own_poses(opened)
     elif poses not in (None, "none"):
         opened.poses = _named_poses(opened, os.fspath(poses or ""), spacing)
     if odometry == "auto":
@@ -72,6 +77,18 @@ def read(
     elif odometry not in (None, "none"):
         opened.odometry = _named_poses(opened, os.fspath(odometry or ""), spacing)
     return opened
+
+
+def files_read(source: Any, topic: str | None) -> list[Path]:
+    """The files of whatever `read` takes, and the pose tables that lie with them."""
+    if isinstance(source, str) and (source == "-" or _path(source).is_fifo()):
+        return []  # Opening a pipe would use up its first frames.
+    opened = _open(source, topic)
+    paths = opened.files()
+    folders = {path.parent for path in paths} if isinstance(opened, ImageFiles) else set()
+    for folder in folders | ({opened.home} if opened.home else set()):
+        paths += [Path(e) for e in files.list_folder(folder) if e.name.lower() in files.TABLE_NAMES]
+    return paths
 
 
 def _open(source: Any, topic: str | None) -> Source:
@@ -90,8 +107,19 @@ def _open(source: Any, topic: str | None) -> Source:
     if isinstance(source, list | tuple) and source and all(
         isinstance(item, str | os.PathLike) for item in source
     ):  # fmt: skip
-        return ImageFiles("images", [str(Path(item)) for item in source])
+        return _open_images([str(Path(item)) for item in source])
     return InMemory(source)
+
+
+def _open_images(paths: list[str]) -> Source:
+    for path in paths:
+        is_recording = path.lower().endswith(BAG_SUFFIXES + VIDEO_SUFFIXES)
+        if is_recording or (not files.is_image_name(path) and Path(path).is_dir()):
+            raise SourceError(
+                f"{path}: a list may hold only image files; "
+                "for several passes, call Mapper.add_source with each"
+            )
+    return ImageFiles("images", paths)
 
 
 def _path(text: str) -> Path:
@@ -107,7 +135,9 @@ def _open_named(text: str, topic: str | None) -> Source:
         raise SourceError("the source's name is empty; give a folder, a file or a camera")
     path = _path(text)
     if path.is_dir():
-        return _open_folder(path, topic)
+        opened = _open_folder(path, topic)
+        opened.home = path
+        return opened
     if path.is_char_device():
         return LiveCamera(text)
     if path.is_fifo():
@@ -149,16 +179,16 @@ def _open_folder(folder: Path, topic: str | None) -> Source:
         folder_images = _images_within(folder / topic)
         if not folder_images:
             raise SourceError(f"{folder / topic}: there are no images; choose another --topic")
-        return ImageFiles(name, files.in_order(folder_images), folder)
+        return ImageFiles(name, files.in_order(folder_images))
     if images := files.images_among(entries):
-        return ImageFiles(name, files.in_order(images), folder)
+        return ImageFiles(name, files.in_order(images))
 
     cameras = {e.name: found for e in entries if e.is_dir() and (found := _images_within(Path(e)))}
     if len(cameras) > 1 or (cameras and topic):
         listed = ", ".join(sorted(cameras, key=natural_key)[:20])
         raise SourceError(f"{folder}: images are in the folders {listed}; choose with --topic NAME")
     if cameras:
-        return ImageFiles(name, files.in_order(*cameras.values()), folder)
+        return ImageFiles(name, files.in_order(*cameras.values()))
     if len(recordings) == 1:
         return _open_file(folder / recordings[0], topic)
     if recordings:
@@ -178,14 +208,11 @@ def _images_within(folder: Path) -> list[str]:
     return images or (files.images_among(files.list_folder(inner)) if inner.is_dir() else [])
 
 
-def _own_poses(opened: Source, source: Any) -> Lookup | None:
+def _own_poses(opened: Source) -> Lookup | None:
     if isinstance(opened, ImageFiles):
         return opened.own_poses()
-    if not isinstance(opened, Bag | Video):
-        return None
     # A table beside a recording may be another's, unless the user named the folder of both.
-    named = _path(os.fspath(source))
-    if named.is_dir() and (table := files.find_table(named)):
+    if opened.home and (table := files.find_table(opened.home)):
         return _named_poses(opened, str(table), None)
     return opened.own_poses() if isinstance(opened, Bag) else None
 

@@ -9,10 +9,12 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
+from panoloc.phrases import counted
 from panoloc.sources.ahead import map_ahead
 from panoloc.sources.images import Decoding
 from panoloc.sources.poses import Lookup
@@ -47,6 +49,8 @@ class Source(ABC):
         is_live: Frames that come while the caller is busy are dropped, so no delay builds up.
         skipped: Corrupt frames in the latest reading.
         origin: The latitude and longitude, in degrees, of x = y = 0, if poses come from GPS.
+        home: The folder that the user named, if any.
+        poses_chosen: Whoever opened it said which poses it has, or that it has none.
     """
 
     is_recording = False
@@ -59,6 +63,8 @@ class Source(ABC):
         self.skipped = 0
         self.origin: tuple[float, float] | None = None
         self.grey = False
+        self.home: Path | None = None
+        self.poses_chosen = False
         self.poses: Lookup | None = None
         self.odometry: Lookup | None = None
 
@@ -66,6 +72,10 @@ class Source(ABC):
         with closing(self.prepared(lambda frame: None)) as frames:
             for frame, _ in frames:
                 yield frame
+
+    def files(self) -> list[Path]:
+        """The files that its frames come from."""
+        return []
 
     def prepared(
         self, work: Callable[[Frame], Result], least_size: tuple[int, int] | None = None
@@ -154,7 +164,8 @@ class Source(ABC):
         self, outcomes: Generator[tuple[Frame, Result] | str]
     ) -> Generator[tuple[Frame, Result]]:
         """Pass on the good frames; name and count the others."""
-        self.skipped = good = posed = 0
+        self.skipped = good = unposed = 0
+        first_unposed = ""
         faults: list[str] = []  # Held until a frame is good, so that total failure is one line.
         with closing(outcomes):
             for outcome in outcomes:
@@ -163,7 +174,8 @@ class Source(ABC):
                     faults.append(outcome)
                 else:
                     good += 1
-                    posed += outcome[0].pose is not None
+                    if outcome[0].pose is None:
+                        unposed, first_unposed = unposed + 1, first_unposed or outcome[0].name
                 while good and faults:
                     log.warning("Skipped %s", faults.pop(0))
                 if len(faults) >= HOPELESS:
@@ -177,8 +189,9 @@ class Source(ABC):
         if self.skipped:
             total = good + self.skipped
             log.warning("%s: skipped %d of %d frames as corrupt", self.name, self.skipped, total)
-        if self.poses and posed < good:
-            log.warning("%s: %d of %d frames have no pose", self.name, good - posed, good)
+        if self.poses and unposed:
+            share = f"{unposed:,} of {counted(good, 'frame')}"
+            log.warning("%s: no pose for %s; the first is %r", self.name, share, first_unposed)
 
     def _no_frames(self) -> SourceError:
         return SourceError(f"{self.name}: there are no frames; check what was recorded")

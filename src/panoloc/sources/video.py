@@ -66,6 +66,9 @@ class Video(Source):
         finally:
             capture.release()
 
+    def files(self) -> list[Path]:
+        return [self._path]
+
     def _shots(self) -> Generator[Shot]:
         index = failures = 0
         time = -1.0
