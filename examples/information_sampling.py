@@ -150,7 +150,7 @@ def experiment(places, passes):
         "Information Sampling",
         section("Windows of 4x4 in 16x16, numbered row by row from 0", ranks),
         figure(papers.ranked_windows(prior, rankings["simple"]), "Figure 3: simple search."),
-        figure(papers.uncertainty_curves(rankings), "Figure 4."),
+        figure(papers.information_curves(rankings), "Figure 4, as the fall in uncertainty."),
         section(
             "Queries matched to a nearest place", list(position_rows(places, passes, selections))
         ),

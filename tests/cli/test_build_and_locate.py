@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -155,3 +156,64 @@ def test_evaluate_does_not_take_the_first_of_a_shells_images_for_the_map(command
     result = command("evaluate", *tour.glob("*.png"), queries)
     assert (result.code, result.out) == (2, "")
     assert "quote the pattern" in result.err
+
+
+def test_overwrite_never_replaces_an_input(command, tour, tmp_path):
+    check, image, table = tmp_path / "check", min(tour.glob("*.png")), tour / "poses.csv"
+    assert command("unwrap", tour, "-o", check).code == 0
+    camera, truth = check / "camera.yaml", shutil.copy(table, check / "queries.csv")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    for arguments in [
+        ("build", tour, "-o", table),
+        ("build", tour / "*.png", "-o", table),
+        ("build", tour, "-o", image),
+        ("build", tour, "--poses", truth, "-o", truth),
+        ("build", tour, "--camera", camera, "-o", camera),
+        ("build", tour, "--mask", check / "preview.png", "-o", check / "preview.png"),
+        ("attention", tour, "--report", image),
+        ("evaluate", tour, tour, "--report", table),
+        ("evaluate", tour, tour, "--poses", table, "--poses", truth, "-o", check),
+        ("unwrap", tour, "--camera", camera, "-o", check),
+        ("unwrap", check / "panoramas", "-o", check),
+    ]:
+        assert refused(command(*arguments, "--overwrite"), "also an input"), arguments
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    assert command("unwrap", tour, "-o", check, "--overwrite").code == 0
+
+
+def test_a_lack_of_memory_is_one_line(command, floor, tour, monkeypatch):
+    def exhaust(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(cv2, "imdecode", exhaust)
+    assert refused(command("locate", floor.site.path, tour), "out of memory")
+    assert refused(command("attention", tour), "--resize")
+
+
+def test_ctrl_c_while_loading_is_quiet(command, monkeypatch):
+    monkeypatch.setattr("panoloc.cli.make_app", lambda: signal.raise_signal(signal.SIGINT))
+    assert command("--help").code == 130
+
+
+def test_unwrap_finishes_though_its_reader_has_gone(tour, tmp_path):
+    program = [sys.executable, "-m", "panoloc", "unwrap", tour, "-o", tmp_path / "check"]
+    with subprocess.Popen(program, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert len(list(tmp_path.glob("check/panoramas/*"))) == len(list(tour.glob("*.png")))
+
+
+def test_too_wide_an_image_is_refused_by_name(command, floor, tmp_path):
+    cv2.imwrite(str(wide := tmp_path / "wide.jpg"), cv2.resize(floor.frames[0].image, (33_000, 8)))
+    assert refused(command("locate", floor.site.path, wide), "wide.jpg: 33000x8")
+
+
+def test_label_says_that_the_number_comes_first(command, floor):
+    assert "number first" in command("label", floor.site.path, "dock", 12).err
+
+
+def test_a_table_fits_the_terminal(command, tour, queries, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    text = command("evaluate", tour, queries, "--method", "hog", "--format", "table").out
+    lines = text.splitlines()[1:]
+    assert max(map(len, lines)) <= 60
+    assert sum(line.startswith("hog") for line in lines) > 1

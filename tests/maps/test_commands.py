@@ -109,7 +109,7 @@ def test_a_report_overwrites_nothing_unasked(made, path):
     page = path.with_suffix(".html")
     page.write_text("mine")
     assert is_refusal(run("info", path, "--report", page), "--overwrite")
-    assert is_refusal(run("info", path, "--report", path, "--overwrite"), "the map itself")
+    assert is_refusal(run("info", path, "--report", path, "--overwrite"), "also an input")
     assert page.read_text() == "mine" and path.read_bytes() == made.east_map.read_bytes()
     assert run("info", path, "--report", page, "--overwrite").code == 0
     assert page.read_text().count("data:image/jpeg") == 10

@@ -110,7 +110,7 @@ class Prior:
                 rows, columns = self.mask.shape
                 raise MethodError(
                     f"more than {room} images of {columns}x{rows} would take over 2 GB; "
-                    "shrink them, or use fewer"
+                    "shrink them (--resize in `panoloc attention`), or use fewer"
                 )
             prior = prior._joined(batch)
         return prior

@@ -5,13 +5,14 @@ from __future__ import annotations
 import atexit
 import gc
 import importlib
-import logging
 import os
 import sys
-
-import typer
+from typing import TYPE_CHECKING
 
 from panoloc.errors import PanolocError
+
+if TYPE_CHECKING:
+    import typer
 
 # Each is a function in the module of the same name.
 COMMANDS: tuple[str, ...] = (
@@ -32,6 +33,8 @@ COMMANDS: tuple[str, ...] = (
 
 
 def make_app() -> typer.Typer:
+    import typer
+
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -49,6 +52,18 @@ def make_app() -> typer.Typer:
 
 
 def main() -> None:
+    """Whatever is slow to import is imported from here on, where Ctrl-C leaves no traceback."""
+    try:
+        _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run() -> None:
+    import logging
+
+    from panoloc.cli.output import explaining_memory
+
     log = logging.getLogger("panoloc")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -56,7 +71,8 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        make_app()()
+        with explaining_memory("close other programs, or use smaller or fewer images"):
+            make_app()()
     except BrokenPipeError:
         # The reader has gone; without this, Python complains again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

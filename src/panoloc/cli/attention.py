@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from panoloc.cli import options
-from panoloc.cli.output import Format, print_rows, rounded, show_progress
+from panoloc.cli.inputs import input_files
+from panoloc.cli.output import Format, explaining_memory, print_rows, rounded, show_progress
 from panoloc.errors import SourceError
-from panoloc.report.files import check_free, write_page
+from panoloc.report.files import check_free, check_unread, write_page
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -31,6 +32,7 @@ class Search(StrEnum):
     SIMPLE = "simple"
 
 
+@explaining_memory("shrink the images with --resize, or use fewer --frames")
 def attention(
     source: Annotated[str, Argument(help="Images of one size, raw or unwrapped, or a recording.")],
     window: Annotated[
@@ -77,6 +79,7 @@ def attention(
     from panoloc.sources import read
 
     if report:
+        check_unread([report], input_files([source], topic, [mask]))
         check_free(report, folder=False, overwrite=overwrite)
     opened = read(source, topic=topic, grey=True)
     if opened.is_live and not frames:

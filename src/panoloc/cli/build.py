@@ -11,8 +11,10 @@ from typing import Annotated
 import typer
 
 from panoloc.cli import options
+from panoloc.cli.inputs import input_files
 from panoloc.cli.output import show_progress
 from panoloc.progress import Item
+from panoloc.report.files import check_unread
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +74,9 @@ def build(
     if spacing is not None and not any(map(is_grid_pattern, poses or ())):
         raise typer.BadParameter("--spacing needs a --poses pattern; for fewer places pass --thin")
     passes = _passes(sources, poses or ["auto"])
+    if not append:
+        named = [source for source, _ in passes]
+        check_unread([output], input_files(named, topic, [*(poses or ()), mask], [camera]))
     with Mapper(
         output,
         camera=camera,

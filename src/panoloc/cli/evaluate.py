@@ -13,6 +13,7 @@ import typer
 from typer import Argument, Option
 
 from panoloc.cli import options
+from panoloc.cli.inputs import input_files
 from panoloc.cli.output import print_rows, show_progress
 from panoloc.cli.trials import print_trials
 
@@ -127,12 +128,15 @@ def evaluate(
 
     from panoloc import evaluation
     from panoloc.evaluation import Spoil
-    from panoloc.report.evaluation import write_files, write_report
-    from panoloc.report.files import check_free
+    from panoloc.report.evaluation import files_replaced, write_files, write_report
+    from panoloc.report.files import check_free, check_unread
     from panoloc.sources.files import is_image_name
 
     if is_image_name(map_source) and Path(map_source).is_file():  # Every match would be right.
         raise typer.BadParameter("the map is one image; name its folder, or quote the pattern.")
+    written = [*([report] if report else []), *(files_replaced(output) if output else [])]
+    sources, files = [map_source, *query_sources], [*(poses or ()), *(descriptors or ())]
+    check_unread(written, input_files(sources, topic, files, [camera, query_camera]))
     for path, is_folder in ((report, False), (output, True)):
         if path:
             check_free(path, folder=is_folder, overwrite=overwrite)

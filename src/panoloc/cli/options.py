@@ -19,7 +19,7 @@ def finite(value: float | None) -> float | None:
     return value
 
 
-MapFile = Annotated[Path, typer.Argument(metavar="MAP", help="A map file.")]
+MapFile = Annotated[Path, typer.Argument(help="A map file.")]
 Source = Annotated[str, typer.Argument(help="Images, a video, a bag, a camera, or - for MJPEG.")]
 Topic = Annotated[str | None, typer.Option(help="Which camera, if there are several.")]
 Camera = Annotated[str, typer.Option(help=f"auto, {_KINDS}, or a camera file.")]

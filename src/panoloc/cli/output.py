@@ -7,9 +7,11 @@ import json
 import logging
 import math
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from enum import StrEnum
 
+from panoloc.errors import PanolocError
 from panoloc.progress import Item
 from panoloc.report.cells import Cell, spreadsheet_safe
 
@@ -44,6 +46,19 @@ def rounded(value: float | None) -> float | None:
 
 def degrees(radians: float | None) -> float | None:
     return None if radians is None else round(math.degrees(radians), 2) + 0.0
+
+
+@contextmanager
+def explaining_memory(remedy: str) -> Iterator[None]:
+    """Make one line of a lack of memory, which OpenCV reports with an error of its own."""
+    try:
+        yield
+    except Exception as error:
+        cv2 = sys.modules.get("cv2")
+        in_opencv = cv2 and isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem
+        if in_opencv or isinstance(error, MemoryError):
+            raise PanolocError(f"out of memory; {remedy}") from None
+        raise
 
 
 def quiet_building() -> None:

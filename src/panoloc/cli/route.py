@@ -24,8 +24,8 @@ class Format(StrEnum):
 
 def route(
     map_file: options.MapFile,
-    start: Annotated[str, typer.Argument(metavar="FROM", help=_PLACE)],
-    goal: Annotated[str, typer.Argument(metavar="TO", help=_PLACE)],
+    start: Annotated[str, typer.Argument(help=_PLACE)],
+    goal: Annotated[str, typer.Argument(help=_PLACE)],
     form: Annotated[
         Format | None, typer.Option("--format", help="[default: text on a terminal, else csv]")
     ] = None,

@@ -11,8 +11,9 @@ from typing import Annotated
 import typer
 
 from panoloc.cli import options
+from panoloc.cli.inputs import input_files
 from panoloc.cli.output import Format, print_rows, show_progress
-from panoloc.report.files import check_free
+from panoloc.report.files import check_free, check_unread
 
 log = logging.getLogger(__name__)
 
@@ -66,13 +67,19 @@ def unwrap(
     pictures: Iterable[tuple[Frame, bytes]] = ((frame, panorama(frame)) for frame in samples)
     if every or not frames.is_recording:
         pictures = show_progress(frames.prepared(panorama), "Unwrapping", frames.count)
+    files = camera_files(model) | {"preview.png": png(preview(model, samples[0].image))}
+    replaced = [*(output / name for name in files), *output.glob("panoramas/*.png")]
+    check_unread(replaced, input_files([source], topic, [mask], [camera]))
     (output / "panoramas").mkdir(parents=True, exist_ok=True)
-    for name, content in camera_files(model).items():
+    for name, content in files.items():
         (output / name).write_bytes(content)
-    (output / "preview.png").write_bytes(png(preview(model, samples[0].image)))
     named = ((frame.name, content) for frame, content in pictures)
-    print_rows(("frame", "panorama"), _write_each(named, output / "panoramas"), form)
-    log.info("Check %s; the camera file is %s", output / "preview.png", output / "camera.yaml")
+    # Files first: a reader that closes the pipe early must not lose them.
+    rows = list(_write_each(named, output / "panoramas"))
+    try:
+        print_rows(("frame", "panorama"), rows, form)
+    finally:
+        log.info("Check %s; the camera file is %s", output / "preview.png", output / "camera.yaml")
 
 
 def _write_each(pictures: Iterable[tuple[str, bytes]], folder: Path) -> Iterator[tuple[str, str]]:

@@ -113,8 +113,9 @@ class Judge:
 
     @property
     def near_rule(self) -> str:
+        spacing = with_unit(self.spacing, self.unit)
         return (
-            f"A match is near if it is at most one map spacing ({self.spacing:.3g} {self.unit}) "
+            f"A match is near if it is at most one map spacing ({spacing}) "
             f"further from the truth than a nearest map place{self._or_within}."
         )
 
@@ -149,7 +150,14 @@ class Judge:
 
     @property
     def _or_within(self) -> str:
-        return f", or within {self.tolerance:g} {self.unit} of the truth" if self.tolerance else ""
+        within = f", or within {with_unit(self.tolerance, self.unit)} of the truth"
+        return within if self.tolerance else ""
+
+
+def with_unit(distance: float, unit: str) -> str:
+    """Such as "0.25 m", "1 frame" or "2.5 frames"."""
+    number = f"{round(distance, 3 if unit == 'm' else 2):g}"
+    return f"{number} {unit.removesuffix('s') if number == '1' else unit}"
 
 
 def _pose(record: Record) -> Pose:

@@ -12,11 +12,18 @@ from matplotlib.figure import Figure
 
 from panoloc.evaluation.metrics import Outcome
 from panoloc.evaluation.results import Group, Results, Run, picture_key
+from panoloc.evaluation.truth import with_unit
 from panoloc.phrases import counted
 from panoloc.report import charts, tables
 from panoloc.report.cells import spreadsheet_safe
 from panoloc.report.files import check_free, write_page
 from panoloc.report.page import Html, figure, note, page, picture, row, svg, table, tag
+
+_CSV_FILES = {
+    "summary.csv": tables.summary_rows,
+    "queries.csv": tables.query_rows,
+    "labels.csv": tables.label_rows,
+}
 
 
 def write_report(results: Results, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -43,13 +50,17 @@ def write_files(results: Results, folder: str | os.PathLike[str], overwrite: boo
     check_free(folder, folder=True, overwrite=overwrite)
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    _write_csv(folder / "summary.csv", tables.summary_rows(results))
-    _write_csv(folder / "queries.csv", tables.query_rows(results))
-    _write_csv(folder / "labels.csv", tables.label_rows(results))
+    for name, rows in _CSV_FILES.items():
+        _write_csv(folder / name, rows(results))
     for number, group in enumerate(results.groups(), 1):
         for name, chart in _charts(results, group).items():
             chart.suptitle(group.title, parse_math=False)
             (folder / f"{number}-{name}.svg").write_text(svg(chart), encoding="utf-8")
+
+
+def files_replaced(folder: Path) -> list[Path]:
+    """The tables that `write_files` may write over."""
+    return [folder / name for name in _CSV_FILES]
 
 
 def _write_csv(path: Path, rows: Iterator[tables.Row]) -> None:
@@ -107,7 +118,8 @@ def _miss(results: Results, run: Run, miss: Outcome) -> Html:
     places = (
         picture(
             results.pictures[place.number],
-            f"{role} {place.name}, {miss.truth.distance_to(place.pose):.2f} {results.unit} away",
+            f"{role} {place.name}, "
+            f"{with_unit(miss.truth.distance_to(place.pose), results.unit)} away",
         )
         for role, place in (("Matched", miss.match), ("Nearest", miss.nearest))
         if place.pose

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from panoloc.errors import PanolocError
@@ -19,6 +20,22 @@ def check_free(path: str | os.PathLike[str], *, folder: bool, overwrite: bool) -
     nearest = next((each for each in path.absolute().parents if each.exists()), path)
     if not nearest.is_dir() or not os.access(path if path.exists() else nearest, os.W_OK):
         raise PanolocError(f"{path}: can't be written; name another")
+
+
+def check_unread(outputs: Iterable[Path], inputs: Iterable[str | os.PathLike[str]]) -> None:
+    """Raise if an output is an input, by any name. `inputs` is left alone if no output exists."""
+    existing = {identity: path for path in outputs if (identity := _identity(path))}
+    for each in inputs if existing else ():
+        if (identity := _identity(each)) and identity in existing:
+            raise PanolocError(f"{existing[identity]}: is also an input; name another output")
+
+
+def _identity(path: str | os.PathLike[str]) -> tuple[int, int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def write_page(path: str | os.PathLike[str], text: str) -> None:

@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.errors import PanolocError
 from panoloc.maps.summary import Fact, Summary
-from panoloc.report.files import check_free, write_page
+from panoloc.report.files import check_free, check_unread, write_page
 from panoloc.report.map_layout import Doubles, lay_out
 from panoloc.report.map_script import SCRIPT, STYLE
 from panoloc.report.page import Html, data_address, note, page, table, tag
@@ -24,8 +23,7 @@ _SIDE = 100_000
 
 
 def check_target(path: str | os.PathLike[str], map_path: Path, overwrite: bool) -> None:
-    if Path(path).exists() and map_path.exists() and map_path.samefile(path):
-        raise PanolocError(f"{path}: is the map itself; name another file for the report")
+    check_unread([Path(path)], [map_path])
     check_free(path, folder=False, overwrite=overwrite)
 
 

@@ -58,7 +58,15 @@ function draw() {
   const width = graph.clientWidth * pixel, height = graph.clientHeight * pixel, taken = [];
   graph.setAttribute("viewBox", [x - width / 2, y - height / 2, width, height].join(" "));
   graph.style.fontSize = `${13 * pixel}px`;
+  const frame = graph.getBoundingClientRect();
+  for (const name of names) name.removeAttribute("transform");
   names.map(name => name.getBoundingClientRect()).forEach((a, i) => {
+    // A name slides in from the edge, for as long as its place is in the frame.
+    const slide = Math.max(frame.left + 4 - a.left, 0) + Math.min(frame.right - 4 - a.right, 0);
+    if (slide && Math.abs(slide) < a.width / 2) {
+      names[i].setAttribute("transform", `translate(${slide * pixel})`);
+      a.x += slide;
+    }
     const covered = taken.some(b =>
       a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom);
     names[i].style.visibility = covered ? "hidden" : "";

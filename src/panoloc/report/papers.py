@@ -13,30 +13,31 @@ from numpy.typing import NDArray
 
 from panoloc.appearance.sampling import Prior
 from panoloc.appearance.sampling_search import Ranking
+from panoloc.phrases import counted
 from panoloc.report.page import figure, note, page, tag
 
 _WIDTH = 11
 _BEST, _OTHERS = "#d55e00", "#56b4e9"
-_MOST_DRAWN, _MOST_NUMBERED = 256, 16
+_MOST_DOTS, _MOST_BOXES = 256, 16
 _MOST_DENSE = 400  # Rows or columns of a surface, to keep a page small.
 
 
 def ranked_windows(prior: Prior, ranking: Ranking) -> Figure:
-    """The windows over the mean image, numbered by rank; and how much each pixel varies."""
+    """The best windows over the mean image, numbered by rank; and how much each pixel varies."""
     drawing, (ranks, spread) = _image_panels(2, prior.mask.shape, most_across=2)
     ranks.imshow(np.ma.array(prior.mean, mask=~prior.mask), cmap="gray")
-    ranks.set_title("Windows by rank, over the mean image")
-    for rank, (top, left, height, width) in enumerate(ranking.boxes[:_MOST_DRAWN]):
+    small = ranking.boxes[:, 3].max() < prior.mask.shape[1] / 100
+    best = ranking.boxes[: _MOST_DOTS if small else _MOST_BOXES]
+    ranks.set_title(f"The best {counted(len(best), 'window')}, over the mean image")
+    for rank, (top, left, height, width) in enumerate(best):
         colour, layer = (_BEST, 3) if rank == 0 else (_OTHERS, 2)
         x, y = left + (width - 1) / 2, top + (height - 1) / 2
-        small = width < prior.mask.shape[1] / 100
         if small:
             ranks.plot(x, y, ".", color=colour, zorder=layer)
         else:
             outline = Rectangle((left - 0.5, top - 0.5), width, height, fill=False, zorder=layer)
-            outline.set(color=colour, linewidth=2 if rank == 0 else 0.6)
+            outline.set(color=colour, linewidth=2 if rank == 0 else 1.2)
             ranks.add_patch(outline)
-        if rank < _MOST_NUMBERED and not small:
             back = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5}
             ranks.text(x, y, rank + 1, ha="center", va="center", size=9, bbox=back, zorder=4)
     shown = spread.imshow(np.ma.array(np.sqrt(prior.variance), mask=~prior.mask), vmin=0)
@@ -45,17 +46,17 @@ def ranked_windows(prior: Prior, ranking: Ranking) -> Figure:
     return drawing
 
 
-def uncertainty_curves(rankings: Mapping[str, Ranking]) -> Figure:
-    """U less the prior's, against rank: for each window alone, and with those before it."""
+def information_curves(rankings: Mapping[str, Ranking]) -> Figure:
+    """The fall in uncertainty U, against rank: for each window alone, and with those before it."""
     drawing = Figure((_WIDTH, 3.4), layout="constrained")
     alone, together = drawing.subplots(1, 2)
     for name, ranking in rankings.items():
         ranks = np.arange(1, len(ranking.alone) + 1)
         marker = "." if len(ranks) <= 64 else ""
-        alone.plot(ranks, -ranking.alone, marker=marker, label=name)
-        together.plot(ranks, -ranking.together, marker=marker, label=name)
+        alone.plot(ranks, ranking.alone, marker=marker, label=name)
+        together.plot(ranks, ranking.together, marker=marker, label=name)
     for axes, title in ((alone, "Each window alone"), (together, "With the windows before it")):
-        axes.set(title=title, xlabel="Rank", ylabel="Uncertainty U, less the prior's")
+        axes.set(title=title, xlabel="Rank", ylabel="Information", ylim=(0, None))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="#e4e7eb")
@@ -104,8 +105,11 @@ def attention_page(
             f"Size {columns}x{rows}, {search} search, noise variance {prior.noise_variance:.3g}, "
             f"variance floor {prior.variance_floor:.3g}."
         ),
-        figure(ranked_windows(prior, ranking), f"The best {_MOST_DRAWN} are drawn, at most."),
-        figure(uncertainty_curves({search: ranking}), "Lower is better."),
+        figure(ranked_windows(prior, ranking)),
+        figure(
+            information_curves({search: ranking}),
+            "Information is the fall in uncertainty: higher is better.",
+        ),
         figure(
             image_table(titles, rebuilt),
             "The prior has seen these images. New ones are rebuilt less well.",

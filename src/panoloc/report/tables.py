@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shutil
 import textwrap
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
@@ -24,18 +25,23 @@ class Table(NamedTuple):
     rule: str
 
     def as_text(self) -> str:
-        """Headings wrap over several lines, to keep the columns narrow."""
+        """Headings wrap over several lines, and columns that the terminal can't hold go below."""
+        room = shutil.get_terminal_size().columns
         widths = [
             max(map(len, [*heading.split(), *(row[number] for row in self.rows)]))
             for number, heading in enumerate(self.columns)
         ]
         wrapped = [textwrap.wrap(*each)[::-1] for each in zip(self.columns, widths, strict=True)]
         headings = list(zip_longest(*wrapped, fillvalue=""))[::-1]
-        lines = (
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in (*headings, ["-" * width for width in widths], *self.rows)
-        )
-        return "\n".join([self.title, *lines, textwrap.fill(self.rule, 100), ""])
+        rows = [*headings, ["-" * width for width in widths], *self.rows]
+        blocks: list[list[str]] = []
+        for number, width in enumerate(widths[1:], 1):
+            if not blocks or len(blocks[-1][0]) + 2 + width > room:
+                blocks.append([row[0].ljust(widths[0]) for row in rows])
+            for line, row in enumerate(rows):
+                blocks[-1][line] += row[number].rjust(2 + width)
+        body = "\n\n".join("\n".join(filter(str.strip, block)) for block in blocks)
+        return "\n".join([self.title, body, textwrap.fill(self.rule, min(room, 100)), ""])
 
 
 def summary_rows(results: Results) -> Iterator[Row]:
@@ -84,9 +90,9 @@ def accuracy_table(results: Results, group: Group) -> Table:
     error = "{:.3f}" if results.unit == "m" else "{:.1f}"
     columns = {
         "recall_1": ("Recall at 1", "{:.1%}"),
-        "recall_2": ("at 2", "{:.1%}"),
-        "recall_3": ("at 3", "{:.1%}"),
-        "recall_at_full_precision": ("at full precision", "{:.1%}"),
+        "recall_2": ("Recall at 2", "{:.1%}"),
+        "recall_3": ("Recall at 3", "{:.1%}"),
+        "recall_at_full_precision": ("Recall at full precision", "{:.1%}"),
         "mean_error": (f"Mean error ({results.unit})", error),
         "median_error": (f"Median error ({results.unit})", error),
         "heading_error_deg": ("Heading error (deg)", "{:.2f}"),
