@@ -188,11 +188,15 @@ def test_a_label_on_one_spot_does_not_move_to_a_known_place(floor, tmp_path):
 
 def test_a_forward_pass_in_other_light_is_linked_all_along(drive, tmp_path):
     poses, path = [frame.pose for frame in drive.frames[:180:3]], tmp_path / "site.map"
-    for conditions in [], [CHANGED]:
-        frames = unposed(Rig(drive.world, Optics("forward"), *conditions).frames(poses))
-        panoloc.build(frames, path, append=True, camera="forward").close()
-    with panoloc.Map.open(path) as site:
-        assert len(panoloc.route(site, len(site) - 8, 59).places) < 20
+    day = unposed(Rig(drive.world, Optics("forward")).frames(poses))
+    panoloc.build(day, path, camera="forward").close()
+    rng, night = np.random.default_rng(0), []
+    for frame in unposed(Rig(drive.world, Optics("forward"), CHANGED).frames(poses)):
+        noisy = frame.image / 2 + rng.normal(60, 22, frame.image.shape)
+        night.append(replace(frame, image=noisy.clip(0, 255).astype(np.uint8)))
+    with panoloc.build(night, path, append=True) as site:
+        assert ((joins(site) < 60).sum(axis=1) == 1).sum() > 30
+        assert panoloc.route(site, 65, 59).places[-1] == 59
         assert longest_link(site, Rig(drive.world).frames(poses)) < 1.5
 
 
