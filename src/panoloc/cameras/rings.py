@@ -22,6 +22,7 @@ SEARCH_SIDE = 320  # Circles are sought in frames of this size.
 HUB_SIDE = 128
 SURE = 0.75  # Support that scenery seldom gives a circle.
 LIKELY = 0.55
+MOSTLY = 0.6  # With less of a rim in the frame, its centre is unsure.
 UPRIGHT = 2.0  # The `uprightness` of a panorama of walls, posts or trees.
 
 # What can't be seen in the frames is assumed. A camera file overrides it.
@@ -98,8 +99,9 @@ class Ring:
         """The usual lens or mirror of this kind, fitted to a rim."""
         centre, outer, inner = rim[:2], rim.radius, 0.0
         if kind != "fisheye" and self.hubs:
-            if rim.support < SURE or not self.dark_outside(rim):  # Vague, unlike the hub.
-                centre = self.hubs[0][:2]
+            in_frame = np.isfinite(around(self._mean, rim, np.array([rim.radius]))).mean()
+            if rim.support < SURE or in_frame < MOSTLY or not self.dark_outside(rim):
+                centre = self.hubs[0][:2]  # The rim is vague, unlike the hub.
             axis = self.hubs[0][:2]
             nested = [hub for hub in self.hubs if math.dist(hub[:2], axis) < 0.1 * hub.radius]
             inner = max(math.dist(hub[:2], centre) + hub.radius for hub in nested)
