@@ -131,10 +131,10 @@ class Tracker:
         if not expected:
             return mass
         (pose, error), survey = expected, self.map.survey
-        likeliest = np.argsort(-mass)[:_FAVOURED]
+        likeliest = np.argsort(-mass)[:_FAVOURED].tolist()
         agreement = np.full(len(places), _LEAST_AGREEMENT)
-        for at in likeliest:
-            if there := self.map.place(places[at]).pose:
+        for at, there in zip(likeliest, self.map.poses(places[likeliest].tolist()), strict=True):
+            if there:
                 misses = pose.distance_to(there) / (error + survey.spacing * survey.stride + 1e-9)
                 agreement[at] += math.exp(-0.5 * misses**2)
         return np.asarray(mass * agreement * (mass.sum() / (mass @ agreement)))

@@ -7,7 +7,7 @@ import math
 import os
 import struct
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -16,6 +16,7 @@ import numpy as np
 
 from panoloc.cameras import Camera
 from panoloc.errors import CameraError, MapError, MethodError, RouteError
+from panoloc.geometry import Pose
 from panoloc.maps import records
 from panoloc.maps.file import MapFile
 from panoloc.maps.graph import LinkTable, PlaceTable
@@ -118,6 +119,12 @@ class Outline:
 
     def place(self, number: int) -> Place:
         return self._record("places", number, lambda data: Place.unpack(number, data))
+
+    def poses(self, numbers: Sequence[int]) -> list[Pose | None]:
+        """The poses of several places, in one read."""
+        rows = self._file.get("places", [self._checked(number) for number in numbers])
+        with making_sense(self._file, "a place"):
+            return [place.pose for place in map(Place.unpack, numbers, rows)]
 
     def places(self) -> Iterator[Place]:
         with making_sense(self._file, "a place"):
