@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import panoloc
 from panoloc.errors import MethodError
 from panoloc.maps import index
 from panoloc.maps.index import KeyIndex
-from panoloc.methods import Signature
+from panoloc.methods import Method, Signature
 
 
 def filled(keys, circular=False):
@@ -73,3 +74,21 @@ def test_a_divided_index_finds_the_same_and_survives_packing(monkeypatch, circul
     for number in range(0, 2500, 50):
         query = turned(keys[number], 1.0 * circular) + rng.normal(0, 3, 192)
         assert opened.nearest(Signature(query, circular=circular), 3)[0] == number
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8])
+def test_each_type_of_key_is_searched(dtype):
+    keys = np.random.default_rng(0).integers(-100, 100, (70, 5)).astype(dtype)
+    assert filled(keys).nearest(Signature(keys[66]), 1).tolist() == [66]
+
+
+def test_a_map_refuses_another_type_of_key(tmp_path):
+    class Halves(Method):
+        name = "halves"
+
+        def describe(self, view):
+            return Signature(view.image[0, :4].astype(np.float16))
+
+    images = np.random.default_rng(0).integers(256, size=(3, 64, 384), dtype=np.uint8)
+    with pytest.raises(MethodError, match="float32, float64 or int8"):
+        panoloc.build(images, tmp_path / "site.map", method=Halves(), camera="panorama")

@@ -23,8 +23,6 @@ _TURNS = _TURNS.astype(np.complex64)
 # the turns with so many bits after the point.
 _QUERY_LENGTH, _BITS = 122, 5
 _COS, _SIN = (np.rint(part[:9] * 2**_BITS).astype(np.int16) for part in (_TURNS.real, _TURNS.imag))
-# Values multiplied at once, to stay in the cache.
-_CHUNK = 2**17
 f32, i16 = np.float32, np.int16
 
 
@@ -37,13 +35,7 @@ def distances(
             raise MethodError(f"a circular key must be {2 * CHANNELS * HARMONICS} int8 values")
         return _turned(query.key.astype(f32), blocks, squares, chosen)
     probes = np.atleast_2d(query.key if query.probes is None else query.probes).astype(f32)
-    own = np.einsum("ij,ij->i", probes, probes)[:, None]
-    apart, step = squares[chosen], max(1, _CHUNK // (LANES * max(probes.shape)))
-    for start in range(0, len(chosen), step):
-        products = (-2 * probes) @ blocks[chosen[start : start + step]].astype(f32, copy=False)
-        products += own
-        apart[start : start + step] += products.min(axis=1)
-    return apart
+    return _probed(probes, blocks, squares, chosen)
 
 
 def turned_towards(keys: NDArray[np.float32], targets: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -69,6 +61,24 @@ def least(
                 best[at], found[at], at = best[at - 1], found[at - 1], at - 1
             best[at], found[at], kept = distance, number, min(kept + 1, count)
     return found[:kept]
+
+
+@compiled
+def _probed(
+    probes: NDArray[np.float32],
+    blocks: NDArray[Any],
+    squares: NDArray[np.float32],
+    chosen: NDArray[np.intp],
+) -> NDArray[np.float32]:
+    own, scaled = (probes * probes).sum(axis=1), f32(-2) * probes
+    apart = np.full((len(chosen), LANES), np.inf, f32)
+    for row, number in enumerate(chosen):
+        products = scaled @ np.asarray(blocks[number], f32)
+        for probe in range(len(probes)):
+            for n in range(LANES):
+                apart[row, n] = min(apart[row, n], products[probe, n] + own[probe])
+        apart[row] += squares[number]
+    return apart
 
 
 @compiled

@@ -23,6 +23,7 @@ MOST_KEY_BYTES = 2**18
 MOST_ARRAYS, MOST_ARRAY_BYTES, MOST_DECOYS = 1024, 2**29, 256
 _LEARNED = "learned "
 _NUMBERS = re.compile(r"[<>|][biufc]\d{1,2}")
+_KEY_TYPES = (np.float32, np.float64, np.int8)
 # What a place takes at the least, besides its key: its number, and its record.
 _PLACE_BYTES = 32
 
@@ -181,8 +182,8 @@ def _check_arrays(declared: list[Any]) -> None:
 
 
 def _check_decoys(keys: NDArray[Any], details: NDArray[Any]) -> None:
-    if keys.ndim != 2 or keys.dtype.kind == "c" or not keys.size or len(keys) != len(details):
-        raise ValueError("a key must be a vector of real numbers")
+    if keys.ndim != 2 or keys.dtype not in _KEY_TYPES or not keys.size or len(keys) != len(details):
+        raise ValueError("a key must be a vector of float32, float64 or int8")
     if len(keys) > MOST_DECOYS:
         raise TooLargeError(f"it has over {MOST_DECOYS} decoys")
     for part, array, most in ("key", keys, MOST_KEY_BYTES), ("detail", details, LARGEST["details"]):

@@ -21,7 +21,7 @@ class Signature:
     """A described view. A map stores `key` and `detail`, each with one shape and dtype throughout.
 
     Attributes:
-        key: (n,) float32 or int8. Kept in memory and searched by Euclidean distance.
+        key: (n,) float32, float64 or int8. Kept in memory and searched by Euclidean distance.
         detail: Whatever else `compare` needs of a place. Read from disk for the shortlist only.
         probes: (tries, n), for a key that changes as the robot turns: the key at each heading
             tried. A place is as near as its nearest probe. Not stored.

@@ -36,13 +36,14 @@ def link_between(site: Map, start: int, end: int) -> Link | None:
     return next((link for link in site.links(start) if link.to == end), None)
 
 
-def surroundings(site: Map, place: int, hops: int) -> set[int]:
-    """The places within so many links of one."""
-    found = edge = {place}
+def surroundings(site: Map, place: int, hops: int) -> Iterator[int]:
+    """The places within so many links of one, nearest first. Links are read only as needed."""
+    found, edge = {place}, [place]
+    yield place
     for _ in range(hops):
-        edge = {link.to for near in edge for link in site.links(near)} - found
-        found = found | edge
-    return found
+        edge = list({link.to for near in edge for link in site.links(near)} - found)
+        found.update(edge)
+        yield from edge
 
 
 class _Search:

@@ -186,9 +186,11 @@ class Navigator:
             return None if aim is None or aim.arrived else aim
         trail = self._trail
         if trail:
-            is_beside = self._is_beside(trail, fix.place)
+            stride = self.map.survey.stride
+            near = set(trail.places[max(0, trail.at - _BACK * stride) : trail.at + _ON * stride])
+            around = surroundings(self.map, fix.place, _BESIDE)
             aim = trail.aim(query)
-            if aim and (is_beside or self._rivals_the_fix(aim)):
+            if aim and (self._rivals_the_fix(aim) or not near.isdisjoint(around)):
                 self._last_sure = trail.at
                 return aim
         return self._replanned(fix.place).aim(query)
@@ -221,11 +223,6 @@ class Navigator:
         """Two visits to a spot may be unlinked; replanning from the other can lead in circles."""
         motions = self.tracker.matches.motions.values() if self.tracker.matches else []
         return aim.support >= _AS_GOOD * max((motion.support for motion in motions), default=1)
-
-    def _is_beside(self, trail: Trail | ForwardTrail, place: int) -> bool:
-        stride = self.map.survey.stride
-        near = trail.places[max(0, trail.at - _BACK * stride) : trail.at + _ON * stride]
-        return place in near or not surroundings(self.map, place, _BESIDE).isdisjoint(near)
 
 
 def _paced(pace: float, bearing: float) -> float:

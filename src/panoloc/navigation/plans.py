@@ -51,7 +51,7 @@ class FollowPass:
     def way_from(self, place: int) -> list[int]:
         site, left = self._site, self._places[self._done :]
         in_reach = left if self._resume else left[: _MAY_SKIP * site.survey.stride]
-        beside = surroundings(site, place, 1)
+        beside = set(surroundings(site, place, 1))
         # The earliest visit, since a loop ends where it began.
         at = next((at for at, other in enumerate(in_reach) if other in beside), 0)
         if place in left[at : at + 3]:
