@@ -21,7 +21,7 @@ from panoloc.simulation import CHANGED, Rig, building
 
 
 def resident_megabytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
 
 
 def endless(frames):

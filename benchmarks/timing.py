@@ -47,8 +47,8 @@ def run(*arguments, cores=1, python=False):
     if done.returncode:
         raise RuntimeError(done.stderr)
     *output, figures = done.stdout.splitlines()
-    seconds, kilobytes = map(float, figures.split())
-    return seconds, kilobytes / 1000, output
+    seconds, kibibytes = map(float, figures.split())
+    return seconds, kibibytes * 1024 / 1e6, output
 
 
 def quickest(*arguments, times=3, **options):

@@ -22,6 +22,8 @@ from panoloc.parallax.motion import Nearness
 from panoloc.progress import Progress, silent
 from panoloc.view import View
 
+_CHECKED_AT_ONCE = 16
+
 
 class Map(Outline):
     """Places and the links between them. Keys are in memory; the rest is read as it is needed.
@@ -96,10 +98,11 @@ class Map(Outline):
         self.passes()
         self.link_table()
         for place in progress(self.places(), "Checking", len(self)):
-            self.details([place.number])
-            self.nearness(place.number)
-            if self.method.stores_views:
-                self.view(place.number)
+            if place.number % _CHECKED_AT_ONCE == 0:
+                numbers = range(len(self))[place.number : place.number + _CHECKED_AT_ONCE]
+                self.details(numbers)
+                if self.method.stores_views:
+                    self.scenes(numbers, self.has_parallax)
 
 
 def check_open(site: object) -> None:
