@@ -115,6 +115,11 @@ def sureness(small, large, frames):
         few, many = found(small, **options), found(large, **options)
         work = f"Spoiled views {rule}, {len(large):,} places to {len(small)}"
         show(work, f"{many:.0%} and {few:.0%}", many / few, least=0.98)
+    # What a bolder confidence would cost.
+    locate, unused = panoloc.Locator(large).locate, len(large)
+    strangers = (large_maps.rearranged(f.image, unused + n) for n, f in enumerate(frames * 6))
+    answered = [locate(image).place is not None for image in strangers]
+    print(f"| Unmapped made-up sites answered | {sum(answered)} of {len(answered)} | | | |")
 
 
 def same_as_exact(site, images, real):

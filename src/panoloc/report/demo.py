@@ -80,7 +80,7 @@ def _animation(story: Story) -> list[Image.Image]:
 
     blank = np.full_like(story.moments[0].seen.image, 255)
     strips = []
-    for bottom, title in (0.52, "What the robot sees, and the bearing"), (0.2, "The taught view"):
+    for bottom, title in (0.52, "What the robot sees, and the bearing"), (0.2, ""):
         axes = figure.add_axes((0.44, bottom, 0.54, 0.195))
         axes.set_title(title, loc="left", size=10, color=_INK)
         axes.set_axis_off()
@@ -98,6 +98,8 @@ def _animation(story: Story) -> list[Image.Image]:
         dot.set_data(*driven[at : at + 1].T[:2])
         strips[0].set_data(moment.seen.image)
         strips[1].set_data(moment.recalled.image if moment.recalled else blank)
+        caption = "The taught view" if moment.recalled else "No sure fix in this frame"
+        strips[1].axes.set_title(caption, loc="left", size=10, color=_INK)
         bearings = [] if moment.step.bearing is None else [math.degrees(moment.step.bearing)]
         pointer.set_data(bearings, [-0.12] * len(bearings))
         status.set_text(_status(moment, story.goal))
