@@ -102,19 +102,18 @@ def spoiled(image, rng):
 
 def sureness(small, large, frames):
     rng = np.random.default_rng(0)
-    hard = [(spoiled(frame.image, rng), frame.pose) for frame in frames]
+    hard = [(spoiled(frame.image, rng), frame.pose) for frame in frames * 6]
     reach = 3 * small.survey.spacing * small.survey.stride
 
     def found(site, **options):
-        fixes = [
-            (panoloc.Locator(site, **options).locate(image).pose, pose) for image, pose in hard
-        ]
+        locate = panoloc.Locator(site, **options).locate
+        fixes = [(locate(image).pose, pose) for image, pose in hard]
         return np.mean([bool(fix) and fix.distance_to(pose) < reach for fix, pose in fixes])
 
     for rule, options in ("ranked first", {"min_confidence": 0}), ("answered", {}):
         few, many = found(small, **options), found(large, **options)
         work = f"Spoiled views {rule}, {len(large):,} places to {len(small)}"
-        show(work, f"{many:.0%} and {few:.0%}", many / few, least=0.98)
+        show(work, f"{many:.1%} and {few:.1%}", many / few, least=0.98)
     # What a bolder confidence would cost.
     locate, unused = panoloc.Locator(large).locate, len(large)
     strangers = (large_maps.rearranged(f.image, unused + n) for n, f in enumerate(frames * 6))
@@ -142,6 +141,12 @@ def start_up(path, image, name, seconds, megabytes):
     took, peak, _ = quickest("locate", path, image)
     show(f"One image by the command, {name}, to {seconds} s", f"{took:.2f} s", took / seconds, 1.2)
     show(f"Its peak memory to {megabytes} MB", f"{peak:.0f} MB", peak / megabytes, 1)
+    program = (
+        "import cv2, panoloc, sys\n"
+        "panoloc.Locator(panoloc.Map.open(sys.argv[1])).locate(cv2.imread(sys.argv[2], 0))"
+    )
+    took, peak, _ = quickest("-c", program, path, image, python=True)
+    show("The same from Python", f"{took:.2f} s, {peak:.0f} MB", peak / megabytes, 1)
 
 
 def building_maps(work, orb_ms):
