@@ -14,10 +14,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, *, nogil: bool = True) -> Function:
     """Compile with Numba at first use, keep the result on disk, and run without the GIL."""
-    jit = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    jit = numba.njit(cache=True, nogil=nogil, fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, jit(function))
+
+
+def compiled_brief(function: Function) -> Function:
+    """For a few microseconds' work, which is less than it costs to hand the GIL over and back."""
+    return compiled(function, nogil=False)
 
 
 @functools.cache

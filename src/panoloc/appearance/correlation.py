@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.compiled import compiled
+from panoloc.compiled import compiled_brief
 
 
 def harmonics(rows: NDArray[np.float32], count: int) -> NDArray[np.complex64]:
@@ -47,7 +47,7 @@ def _inverse_waves(count: int, steps: int) -> NDArray[np.float32]:
     return (np.fft.irfft(terms, steps) * (steps / 2)).astype(np.float32)
 
 
-@compiled
+@compiled_brief
 def _peaks(curves: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     pairs, steps = curves.shape
     peaks, turns = np.empty(pairs), np.empty(pairs)

@@ -63,7 +63,8 @@ def link_along(site: MapEditor, places: Sequence[int], unbroken: bool, progress:
     links = in_parallel(
         lambda step: driven_link(site, *step, unbroken), steps, progress, "Following"
     )
-    for (start, _), link in zip(steps, links, strict=True):
+    # All are found first, since writing meanwhile would hold up the threads that read.
+    for (start, _), link in zip(steps, list(links), strict=True):
         if link:
             site.link(start, link)
 

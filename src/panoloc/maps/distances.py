@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.compiled import compiled
+from panoloc.compiled import compiled, compiled_brief
 from panoloc.errors import MethodError
 from panoloc.methods.base import CHANNELS, HARMONICS, Signature
 
@@ -45,7 +45,7 @@ def turned_towards(keys: NDArray[np.float32], targets: NDArray[np.float32]) -> N
     return np.asarray(terms * _TURNS[best][:, None]).view(f32).reshape(keys.shape)
 
 
-@compiled
+@compiled_brief
 def least(
     apart: NDArray[np.float32], numbers: NDArray[np.uint32], chosen: NDArray[np.intp], count: int
 ) -> NDArray[np.intp]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from panoloc.appearance.correlation import best_turns, harmonics
 from panoloc.appearance.edges import CELL, ORIENTATIONS, Channels, edge_channels
-from panoloc.compiled import compiled
+from panoloc.compiled import compiled, compiled_brief
 from panoloc.methods.base import CHANNELS, HARMONICS, Comparison, Method, Signature
 from panoloc.once import once
 from panoloc.view import FORWARD_SHAPE, PANORAMA_SHAPE, View
@@ -139,7 +139,7 @@ def _flat_terms(mixed: Floats, zoom: float, lifts: Steps, shifts: Steps) -> Floa
     return terms.reshape(len(lifts) * len(shifts), -1)
 
 
-@compiled
+@compiled_brief
 def _units(rows: NDArray[Any]) -> Floats:
     units = np.empty(rows.shape, np.float32)
     for row in range(len(rows)):
@@ -153,7 +153,7 @@ def _units(rows: NDArray[Any]) -> Floats:
     return units
 
 
-@compiled
+@compiled_brief
 def _stored(terms: Floats, corner: NDArray[np.intp]) -> tuple[Bytes, Bytes, Floats]:
     """From one row of terms: the key, the detail, and the terms at unit length."""
     unit, coarse = _units(terms)[0], np.empty((1, len(corner)), np.float32)

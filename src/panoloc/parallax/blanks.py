@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from panoloc.appearance.edges import Channels
-from panoloc.compiled import compiled
+from panoloc.compiled import compiled_brief
 
 _SECTORS = 48
 # A sector with less than this share of the mean sector's edges is blank.
 _BLANK = 0.33
 
 
-@compiled
+@compiled_brief
 def edged_share(channels: Channels) -> float:
     """The share of the circle that is not blank."""
     kinds, rows, columns = channels.shape

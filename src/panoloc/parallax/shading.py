@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.compiled import compiled
+from panoloc.compiled import compiled_brief
 
 #: Fourier terms from one cycle up, of about unit length.
 Shading = NDArray[np.complex128]
@@ -19,7 +19,7 @@ _WELL, _BETTER, _RAMP = 0.65, 0.35, 0.15
 _WAVES = np.exp(np.outer(np.arange(_CYCLES) + 1, np.arange(_SHADES)) * (-1j * math.tau / _SHADES))
 
 
-@compiled
+@compiled_brief
 def doubt(reference: Shading, other: Shading, turn: float) -> float:
     """From 0 to 1: how clearly light and dark say that a left `turn` is half a circle off.
 
@@ -33,7 +33,7 @@ def doubt(reference: Shading, other: Shading, turn: float) -> float:
     return min(max(margin / _RAMP, 0.0), 1.0)
 
 
-@compiled
+@compiled_brief
 def shading_of(image: NDArray[np.uint8], mask: NDArray[np.bool_]) -> Shading:
     """From the log of each sector's brightness."""
     rows, columns = image.shape

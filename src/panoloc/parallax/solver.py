@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.compiled import compiled
+from panoloc.compiled import compiled, compiled_brief
 from panoloc.parallax import patches
 from panoloc.parallax.patches import PATCHES, RIVALS, WEAK, Peaks
 
@@ -37,7 +37,7 @@ _SCORE, _COS, _SIN, _SLOPE, _VAR_AROUND, _VAR_BOTH, _VAR_UP = range(7)
 _NEAR, _TRUST, _SEEN, _WEIGHT = range(14, 18)
 
 
-@compiled
+@compiled_brief
 def rays_of(matches: Peaks, top: float, bottom: float) -> tuple[Floats, Floats]:
     """Matches as rays, and the slope of each patch in the reference view."""
     rays = np.zeros((RIVALS, 7, PATCHES), f32)
