@@ -1,6 +1,5 @@
 import json
 import shutil
-import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -191,7 +190,10 @@ def test_a_lack_of_memory_is_one_line(command, floor, tour, monkeypatch):
 
 
 def test_ctrl_c_while_loading_is_quiet(command, monkeypatch):
-    monkeypatch.setattr("panoloc.cli.make_app", lambda: signal.raise_signal(signal.SIGINT))
+    def interrupted():
+        raise KeyboardInterrupt  # A real signal is ignored in a shell's background job.
+
+    monkeypatch.setattr("panoloc.cli.make_app", interrupted)
     assert command("--help").code == 130
 
 
