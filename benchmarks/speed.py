@@ -122,19 +122,24 @@ def sureness(small, large, frames):
 
 
 def same_as_exact(site, images, real):
-    """Queries from all over the made-up sites, against a search of every key."""
+    """Queries from all over the made-up sites, and spoiled ones, against a search of every key."""
     rng, usual = np.random.default_rng(0), site.index.searched
+
+    def agreement(channels):
+        turned = (np.roll(each, rng.integers(each.shape[-1]), axis=-1) for each in channels)
+        asked = [SimpleNamespace(signature=describe_round(each)) for each in turned]
+        best, count = [], site.method.shortlist
+        for searched in 2 * len(site), usual:
+            site.index.searched = searched
+            matches = (verify(site, q, site.nearest(q.signature, count)) for q in asked)
+            best.append([each.places[each.similarity.argmax()] for each in matches])
+        return f"{len(asked)} queries", np.mean(np.equal(*best))
+
     channels = [edge_channels(site.camera.view(image)) for image in images] * 6
     moved = (large_maps.rearranged(c, int(rng.integers(1, len(site) // real))) for c in channels)
-    turned = (np.roll(each, rng.integers(each.shape[-1]), axis=-1) for each in moved)
-    asked = [SimpleNamespace(signature=describe_round(each)) for each in turned]
-    best = []
-    for searched in 2 * len(site), usual:
-        site.index.searched = searched
-        matches = (verify(site, q, site.nearest(q.signature, site.method.shortlist)) for q in asked)
-        best.append([each.places[each.similarity.argmax()] for each in matches])
-    share = np.mean(np.equal(*best))
-    show("Same best place as exact search", f"{len(asked)} queries", share, least=0.99)
+    show("Same best place as exact search", *agreement(moved), least=0.99)
+    hard = (edge_channels(site.camera.view(spoiled(image, rng))) for image in images * 6)
+    show("The same for spoiled views", *agreement(hard), least=0.99)
 
 
 def start_up(path, image, name, seconds, megabytes):
