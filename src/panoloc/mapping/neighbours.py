@@ -46,10 +46,8 @@ def join_neighbours(site: MapEditor, new: range, progress: Progress) -> None:
     contradicted = []
     outcomes = in_parallel(finder.find, new, progress, "Linking")
     for number, found in zip(new, outcomes, strict=True):
-        linked = {way.to for way in site.links(number)}
         for link in found.links:
-            if link.to not in linked:
-                site.link(number, link)
+            site.link(number, link)
         if site.has_parallax:
             site.set_nearness(number, found.nearness)
         if found.contradicted:

@@ -59,8 +59,9 @@ class MapEditor(Map):
         """Join two places, both ways. A link that is there stays, unless this one is driven."""
         for start, way in (number, link), (link.to, link.back(number)):
             links = {old.to: old for old in self.links(start)}
-            if way.to not in links or (way.driven and links[way.to].driven == 0):
-                self._file.put("links", start, records.pack_links((links | {way.to: way}).values()))
+            if way.to in links and (links[way.to].driven or not way.driven):
+                return  # The other end holds the same link.
+            self._file.put("links", start, records.pack_links((links | {way.to: way}).values()))
 
     def set_nearness(self, number: int, nearness: Nearness | None) -> None:
         self._file.put("depths", number, pack_nearness(nearness) if nearness else b"")
