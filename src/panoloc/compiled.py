@@ -3,24 +3,22 @@
 import functools
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough freedom to vectorise sums, while infinities and NaNs keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
-def compiled(function: Function, *, nogil: bool = True) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function, *, nogil: bool = True) -> Function:
     """Compile with Numba at first use, keep the result on disk, and run without the GIL."""
     jit = numba.njit(cache=True, nogil=nogil, fastmath=_FAST_MATH, error_model="numpy")
     return cast(Function, jit(function))
 
 
-def compiled_brief(function: Function) -> Function:
+def compiled_brief[Function: Callable[..., Any]](function: Function) -> Function:
     """For a few microseconds' work, which is less than it costs to hand the GIL over and back."""
     return compiled(function, nogil=False)
 

@@ -1,7 +1,5 @@
 """The demo's story, told with the public API."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections.abc import Iterator

@@ -1,13 +1,11 @@
 """An image as it was taken."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
 
-from panoloc.geometry import Pose
+from panoloc.geometry import Pose, Pose3D
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +18,13 @@ class Frame:
         odometry: The robot's own dead reckoning, in any fixed frame. Trackers use it.
         name: A file's base name, or `run.mp4#123` in a recording.
         pose: Where the image was taken: a place's pose in `build`, the truth in `evaluate`.
-            No locator or tracker reads it.
+            No locator or tracker reads it. A `Pose3D` may be given; `pose3d` gives it back.
         has_yaw: False if `pose` came with a position only; its yaw is then 0.
         label: A name for the place, such as a room.
         crop: If the file says that it is equirectangular, or part of that: the elevations of its
             top and bottom edges and its width, in radians. Only `Source.sample` fills it.
+        camera_info: The ROS `CameraInfo` message recorded with it. Only `Source.sample` fills it.
+        off_plane: The z, pitch and roll of a `Pose3D` given as `pose`.
     """
 
     image: NDArray[Any] = field(repr=False)
@@ -35,3 +35,22 @@ class Frame:
     has_yaw: bool = True
     label: str = ""
     crop: tuple[float, float, float] | None = None
+    camera_info: Any = field(default=None, repr=False)
+    off_plane: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        # Programs unpack these as x, y and yaw, whatever was given.
+        pose: object = self.pose
+        odometry: object = self.odometry
+        if isinstance(pose, Pose3D):
+            vars(self).update(pose=pose.planar, off_plane=(pose.z, pose.pitch, pose.roll))
+        if isinstance(odometry, Pose3D):
+            vars(self).update(odometry=odometry.planar)
+
+    @property
+    def pose3d(self) -> Pose3D | None:
+        """`pose`, with its height and lean. Those are 0 unless they were given."""
+        if self.pose is None:
+            return None
+        (x, y, yaw), (z, pitch, roll) = self.pose, self.off_plane
+        return Pose3D(x, y, z, yaw, pitch, roll)

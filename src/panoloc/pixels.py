@@ -1,7 +1,5 @@
 """Pixels of any depth to 8 bits."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import cv2
@@ -10,7 +8,7 @@ from numpy.typing import NDArray
 
 from panoloc.errors import BadFrameError
 
-Pixels = NDArray[Any]
+type Pixels = NDArray[Any]
 
 MAX_SIDE = 32_766  # OpenCV's limit for a remap; twice a 16K panorama.
 

@@ -1,7 +1,5 @@
 """An image unwrapped and shrunk, with its mask."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple

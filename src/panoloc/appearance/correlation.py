@@ -1,7 +1,5 @@
 """Circular correlation: how far one all-round signal is turned against another."""
 
-from __future__ import annotations
-
 import functools
 import math
 from typing import Any

@@ -1,7 +1,5 @@
 """Edge channels: how much of each orientation every part of a view holds."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -14,7 +12,7 @@ ORIENTATIONS = 6
 #: Pixels from one cell to the next.
 CELL = 2
 
-Channels = NDArray[np.float32]
+type Channels = NDArray[np.float32]
 
 # The offset keeps noise in the darkest pixels from counting as edges.
 _LOG = np.log(np.arange(256, dtype=np.float32) + 16)

@@ -1,7 +1,5 @@
 """Principal component analysis."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -8,8 +8,6 @@ images, and the resolution is free.
 Pixels are named by their index in the flattened image.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Iterator
@@ -33,8 +31,8 @@ MAX_VALUES = 2**29
 _LEAST_SHARE = 1e-6
 _BLOCK = 2**14  # Pixels worked on at a time, where a step needs a copy of them.
 
-Images = Iterable[NDArray[Any]]
-Pixels = NDArray[np.intp]
+type Images = Iterable[NDArray[Any]]
+type Pixels = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """The local appearance space: PCA over the chosen pixels alone, and the way back (eq. 7)."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The search over single pixels, of which there are too many for a loop in Python."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """Ranking windows, down to single pixels, by how far they lower the uncertainty (eq. 6)."""
 
-from __future__ import annotations
-
 import heapq
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -12,8 +10,9 @@ from numpy.typing import NDArray
 from panoloc.appearance.sampling import Prior, whitening
 from panoloc.errors import MethodError
 from panoloc.progress import Progress, silent
+lazy from panoloc.appearance.sampling_pixels import choose_pixels
 
-Search = Literal["greedy", "simple"]
+type Search = Literal["greedy", "simple"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +85,6 @@ _Ranked = tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]
 
 def _rank_pixels(prior: Prior, count: int | None, search: Search) -> _Ranked:
     """One pixel's determinant is its variance, so no matrix is factorised."""
-    from panoloc.appearance.sampling_pixels import choose_pixels
-
     usable = int(np.count_nonzero(prior.mask))
     unexplained = prior.noise_variance + prior.variance_floor
     variances = np.where(prior.mask, prior.variance.astype(np.float64) / unexplained, -np.inf)

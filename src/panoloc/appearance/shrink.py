@@ -1,7 +1,5 @@
 """A view at another size, for methods that have no use for a mask."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray

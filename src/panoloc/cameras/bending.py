@@ -1,7 +1,5 @@
 """Whether a lens bends straight lines, as a fisheye does even with no rim in the frame."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

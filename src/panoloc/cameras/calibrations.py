@@ -1,7 +1,5 @@
 """Other tools' calibrations: OCamCalib, Kalibr and BoB robotics."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

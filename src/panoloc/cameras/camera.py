@@ -1,7 +1,5 @@
 """A camera as it is mounted and masked: images in, views out."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache

@@ -1,7 +1,5 @@
 """From what a user says, and a few images, to a camera."""
 
-from __future__ import annotations
-
 import logging
 import math
 import os
@@ -18,6 +16,7 @@ from panoloc.cameras.images import Array, same_proportions, size_of
 from panoloc.cameras.optics import KINDS, Optics
 from panoloc.errors import CameraError
 from panoloc.frame import Frame
+lazy from panoloc.cameras.files import read_camera
 
 log = logging.getLogger(__name__)
 
@@ -123,8 +122,6 @@ def split_camera_file(text: str) -> tuple[str, str | None, str]:
 
 
 def _from_file(text: str, samples: Samples, image: Array) -> Camera:
-    from panoloc.cameras.files import read_camera  # YAML is slow to import.
-
     path, kind, name = split_camera_file(text)
     if not os.path.isfile(path):  # noqa: PTH113
         raise CameraError(

@@ -5,8 +5,6 @@ normals; the best candidates are fitted, and judged by how much of their length 
 It is weak where a rim has no contrast, and it takes a rim to be round.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -108,7 +106,7 @@ class SteadyEdges:
         alignment, on_edge = self._across(circle, circle.radius + np.array([-0.7, 0, 0.7]))
         in_frame = np.isfinite(alignment).all(axis=1)
         found = on_edge.any(axis=1) & in_frame
-        return float(found.sum() / max(in_frame.sum(), LEAST_ARC * SPOKES))
+        return int(found.sum()) / max(int(in_frame.sum()), LEAST_ARC * SPOKES)
 
     def _votes(self, radii: Array) -> list[Circle]:
         """The best centre for each radius, at half resolution; then the best of those."""

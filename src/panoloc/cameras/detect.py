@@ -1,7 +1,5 @@
 """Tell cameras apart by their frames. Where the evidence is thin, stop and name the flag."""
 
-from __future__ import annotations
-
 import logging
 import math
 from collections.abc import Sequence

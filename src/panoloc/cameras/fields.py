@@ -1,7 +1,5 @@
 """Optics to and from the plain fields of a camera file, checked: people edit these."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection
 from typing import Any
@@ -12,7 +10,7 @@ from panoloc.errors import CameraError
 from panoloc.pixels import MAX_SIDE
 from panoloc.view import Extent
 
-Fields = dict[str, Any]
+type Fields = dict[str, Any]
 
 OPTICS_KEYS = ("kind", "size", "covers_deg", "lenses", "dark_surround")
 LENS_KEYS = ("model", "fov_deg", "parameters", "centre", "outer", "inner", "rotation_deg")
@@ -33,7 +31,7 @@ def table(value: object, name: str, keys: Collection[str] | None = None) -> Fiel
 def number(value: object, name: str, low: float = -1e12, high: float = 1e12) -> float:
     try:
         result = float(value) if isinstance(value, int | float | str) else math.nan
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         result = math.nan
     if isinstance(value, bool) or not math.isfinite(result):
         raise CameraError(f"`{name}` must be a number, such as 12.5")

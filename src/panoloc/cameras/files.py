@@ -1,7 +1,5 @@
 """Camera files: write ours, and read ours or another tool's."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from pathlib import Path
@@ -79,7 +77,7 @@ def _parse(text: str) -> plain.Fields:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise CameraError(f"line {line} is not YAML ({error.problem}); mend it") from None
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):
+    except yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError:
         value = None  # PyYAML lets the last four out for odd dates, tags and nesting.
     if not isinstance(value, dict):
         raise CameraError(f"not a camera file; pass {FORMATS}")

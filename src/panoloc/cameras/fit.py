@@ -1,7 +1,5 @@
 """Refuse an image that is not a camera's own, from a few hundred of its pixels."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

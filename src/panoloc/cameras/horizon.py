@@ -5,8 +5,6 @@ level line runs straight at the horizon, arches above it and sags below it: at h
 curvature is close to -tanh(y). It needs straight lines, so it is weak among trees.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Arrays as users pass them, to grey or RGB; masks from files, and to and from text."""
 
-from __future__ import annotations
-
 import base64
 import io
 from pathlib import Path
@@ -10,12 +8,13 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+lazy from PIL import Image, ImageOps
 
 from panoloc.errors import CameraError
 from panoloc.pixels import MAX_SIDE, to_8_bits
 
-Array = NDArray[Any]
-Size = tuple[int, int]  # Width, height.
+type Array = NDArray[Any]
+type Size = tuple[int, int]  # Width, height.
 
 MAX_MASK_SIDE = 2048  # A larger mask is stored shrunk.
 MAX_MASK_PIXELS = 16_384 * 8192
@@ -82,8 +81,6 @@ def mask_to_text(mask: Array) -> str:
 
 
 def mask_from_text(text: object) -> Array:
-    from PIL import Image
-
     if not isinstance(text, str):
         raise CameraError("a stored mask must be text")
     try:
@@ -97,8 +94,6 @@ def mask_from_text(text: object) -> Array:
 
 def read_mask(path: Path) -> Array:
     """A mask image as grey. Where it is transparent, nothing was painted, so that is white."""
-    from PIL import Image, ImageOps
-
     try:
         with Image.open(path) as file:
             if file.width * file.height > MAX_MASK_PIXELS:

@@ -3,8 +3,6 @@
 Rays are in the optical frame: x to the image's right, y down, z along the axis.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +13,7 @@ import numpy as np
 
 from panoloc.cameras.images import Array
 
-Plane = tuple[Array, Array]
+type Plane = tuple[Array, Array]
 
 
 def _radial(x: Array, y: Array, radius: Array) -> Plane:

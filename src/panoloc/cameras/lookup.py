@@ -4,8 +4,6 @@ An image is cropped, halved while it is far too fine, blurred to the grid's spac
 sampled. Each step has a vectorised path in OpenCV, which area averaging by a fraction has not.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 
@@ -14,7 +12,7 @@ import numpy as np
 
 from panoloc.cameras.images import Array, Size
 
-Grid = Callable[[tuple[int, int]], tuple[Array, Array, Array]]
+type Grid = Callable[[tuple[int, int]], tuple[Array, Array, Array]]
 
 BLUR = 0.38  # The standard deviation of the blur, in sample spacings.
 FINEST = 2.0  # Halving stops while a sample spacing is still this many pixels.

@@ -1,7 +1,5 @@
 """Which pixel of an image looks which way."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

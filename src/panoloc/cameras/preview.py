@@ -1,7 +1,5 @@
 """Draw a camera on one of its images, so that a person can check it."""
 
-from __future__ import annotations
-
 import math
 
 import cv2

@@ -1,7 +1,5 @@
 """What sample frames show of a camera with round images: its rims, its hub, its lenses."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +14,7 @@ from panoloc.cameras.images import Array, shrunk, size_of
 from panoloc.cameras.lenses import Lens
 from panoloc.cameras.optics import Optics
 
-Window = tuple[slice, slice]
+type Window = tuple[slice, slice]
 
 SEARCH_SIDE = 320  # Circles are sought in frames of this size.
 HUB_SIDE = 128

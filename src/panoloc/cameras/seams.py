@@ -1,7 +1,5 @@
 """Whether an image's left edge continues its right, as a panorama's does."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import cv2

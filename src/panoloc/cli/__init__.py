@@ -1,18 +1,17 @@
 """Parse, call, print. Commands import their work when run, so that `--help` is quick."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import importlib
 import os
 import sys
-from typing import TYPE_CHECKING
+lazy import logging
+
+lazy import typer
 
 from panoloc.errors import PanolocError
-
-if TYPE_CHECKING:
-    import typer
+from panoloc.phrases import speaking_of_flags
+lazy from panoloc.cli.output import explaining_memory
 
 # Each is a function in the module of the same name.
 COMMANDS: tuple[str, ...] = (
@@ -33,8 +32,6 @@ COMMANDS: tuple[str, ...] = (
 
 
 def make_app() -> typer.Typer:
-    import typer
-
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -60,10 +57,6 @@ def main() -> None:
 
 
 def _run() -> None:
-    import logging
-
-    from panoloc.cli.output import explaining_memory
-
     log = logging.getLogger("panoloc")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -71,7 +64,10 @@ def _run() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        with explaining_memory("close other programs, or use smaller or fewer images"):
+        with (
+            speaking_of_flags(),
+            explaining_memory("close other programs, or use smaller or fewer images"),
+        ):
             make_app()()
     except BrokenPipeError:
         # The reader has gone; without this, Python complains again as it flushes at exit.

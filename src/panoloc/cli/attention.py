@@ -1,30 +1,33 @@
 """`panoloc attention`."""
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
+lazy import cv2
+lazy from numpy.typing import NDArray
 
 from panoloc.cli import options
 from panoloc.cli.inputs import input_files
 from panoloc.cli.output import Format, explaining_memory, print_rows, rounded, show_progress
 from panoloc.errors import SourceError
 from panoloc.report.files import check_free, check_unread, write_page
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from panoloc.frame import Frame
+lazy from panoloc.appearance.sampling import Prior
+lazy from panoloc.appearance.sampling_search import rank_windows
+lazy from panoloc.cameras import Camera, naming
+lazy from panoloc.cameras.images import read_mask, resized_mask, size_of
+lazy from panoloc.cameras.optics import Optics
+lazy from panoloc.frame import Frame
+lazy from panoloc.report.papers import attention_page
+lazy from panoloc.sources import read
 
 COLUMNS = ("rank", "top", "left", "height", "width", "information_alone", "information_together")
-Size = tuple[int, int]
+type Size = tuple[int, int]
 
 
 class Search(StrEnum):
@@ -74,10 +77,6 @@ def attention(
     """
     box, size = _size(window, "--window"), _size(resize, "--resize")
 
-    from panoloc.appearance.sampling import Prior
-    from panoloc.appearance.sampling_search import rank_windows
-    from panoloc.sources import read
-
     if report:
         check_unread([report], input_files([source], topic, [mask]))
         check_free(report, folder=False, overwrite=overwrite)
@@ -103,8 +102,6 @@ def attention(
     width, height = box or (side, side)
     ranking = rank_windows(prior, (height, width), count, search.value, show_progress)
     if report:
-        from panoloc.report.papers import attention_page
-
         examples = [_shrunk(first.image, size), *last]
         write_page(report, attention_page(opened.name, prior, ranking, search.value, examples))
     ranked = zip(ranking.boxes.tolist(), ranking.alone, ranking.together, strict=True)
@@ -130,8 +127,6 @@ def _text(shape: tuple[int, ...]) -> str:
 
 
 def _shrunk(image: NDArray[Any], size: Size | None) -> NDArray[Any]:
-    import cv2
-
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA) if size else image
 
 
@@ -150,10 +145,6 @@ def _images(
 
 def _mask(path: Path, image: NDArray[Any], size: Size) -> NDArray[Any]:
     """Read as a camera's mask is, so that one file serves every command."""
-    from panoloc.cameras import Camera, naming
-    from panoloc.cameras.images import read_mask, resized_mask, size_of
-    from panoloc.cameras.optics import Optics
-
     drawn = read_mask(path)
     with naming(path):
         shown = Camera.of(Optics.flat("forward", size_of(image))).with_mask_image(drawn).image_mask

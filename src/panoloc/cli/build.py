@@ -1,7 +1,5 @@
 """`panoloc build`."""
 
-from __future__ import annotations
-
 import logging
 import signal
 from collections.abc import Callable, Iterable, Iterator
@@ -13,8 +11,12 @@ import typer
 from panoloc.cli import options
 from panoloc.cli.inputs import input_files
 from panoloc.cli.output import show_progress
-from panoloc.progress import Item
 from panoloc.report.files import check_unread
+lazy from panoloc.cameras import read_mask
+lazy from panoloc.mapping import Mapper
+lazy from panoloc.mapping.builder import READING
+lazy from panoloc.sources.files import in_order, is_image_name
+lazy from panoloc.sources.names import is_grid_pattern
 
 log = logging.getLogger(__name__)
 
@@ -65,10 +67,6 @@ def build(
       panoloc build tour/ -o office.map
       panoloc build night.mp4 -o office.map --append
     """
-    from panoloc.cameras import read_mask
-    from panoloc.mapping import Mapper
-    from panoloc.sources.names import is_grid_pattern
-
     if append and overwrite:
         raise typer.BadParameter("pass --append or --overwrite, not both")
     if spacing is not None and not any(map(is_grid_pattern, poses or ())):
@@ -95,8 +93,6 @@ def build(
 
 def _passes(sources: list[str], poses: list[str]) -> list[tuple[str | list[str], str]]:
     """Each source with its poses. Image files, as from a shell's `tour/*.jpg`, are one source."""
-    from panoloc.sources.files import in_order, is_image_name
-
     passes: list[str | list[str]] = [*sources]
     if len(sources) > 1 and all(is_image_name(name) and Path(name).is_file() for name in sources):
         passes = [in_order(sources)]
@@ -108,10 +104,8 @@ def _passes(sources: list[str], poses: list[str]) -> list[tuple[str | list[str],
     return list(zip(passes, poses, strict=True))
 
 
-def _progress(items: Iterable[Item], task: str, total: int | None) -> Iterator[Item]:
+def _progress[Item](items: Iterable[Item], task: str, total: int | None) -> Iterator[Item]:
     """Ctrl-C ends the reading at once. After that it would lose the map, so it takes two."""
-    from panoloc.mapping.builder import READING
-
     if task != READING:
         yield from show_progress(items, task, total)
         return

@@ -1,7 +1,5 @@
 """`panoloc demo`."""
 
-from __future__ import annotations
-
 import itertools
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +8,8 @@ import typer
 
 from panoloc.cli import options
 from panoloc.cli.output import quiet_building, show_progress
+lazy from panoloc.demo import run_demo
+lazy from panoloc.report.demo import REPORT
 
 
 def demo(
@@ -26,9 +26,6 @@ def demo(
     Example:
       panoloc demo
     """
-    from panoloc.demo import run_demo
-    from panoloc.report.demo import REPORT
-
     names = (Path("panoloc-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
     folder = output or next(name for name in names if overwrite or not name.exists())
     quiet_building()

@@ -1,13 +1,11 @@
 """`panoloc evaluate`."""
 
-from __future__ import annotations
-
 import logging
 import math
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -16,9 +14,12 @@ from panoloc.cli import options
 from panoloc.cli.inputs import input_files
 from panoloc.cli.output import print_rows, show_progress
 from panoloc.cli.trials import print_trials
-
-if TYPE_CHECKING:
-    from panoloc.evaluation import Results
+lazy from panoloc import evaluation
+lazy from panoloc.evaluation import Results, Spoil
+lazy from panoloc.report import tables
+lazy from panoloc.report.evaluation import files_replaced, write_files, write_report
+lazy from panoloc.report.files import check_free, check_unread
+lazy from panoloc.sources.files import is_image_name
 
 
 class Truth(StrEnum):
@@ -126,12 +127,6 @@ def evaluate(
     if even and not rotations:
         raise typer.BadParameter("needs --rotations.", param_hint="--even")
 
-    from panoloc import evaluation
-    from panoloc.evaluation import Spoil
-    from panoloc.report.evaluation import files_replaced, write_files, write_report
-    from panoloc.report.files import check_free, check_unread
-    from panoloc.sources.files import is_image_name
-
     if is_image_name(map_source) and Path(map_source).is_file():  # Every match would be right.
         raise typer.BadParameter("the map is one image; name its folder, or quote the pattern.")
     written = [*([report] if report else []), *(files_replaced(output) if output else [])]
@@ -171,8 +166,6 @@ def evaluate(
 
 
 def _print(results: Results, layout: Layout) -> None:
-    from panoloc.report import tables
-
     if layout != Layout.TABLE:
         rows = list(tables.summary_rows(results))
         print_rows(list(rows[0]), (list(row.values()) for row in rows), layout)

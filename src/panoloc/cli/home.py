@@ -1,13 +1,16 @@
 """`panoloc home`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer
 
 from panoloc.cli import options
 from panoloc.cli.output import Format, degrees, print_rows, rounded
+lazy from panoloc.cameras import read_mask
+lazy from panoloc.localization import MIN_CONFIDENCE
+lazy from panoloc.localization.query import CAMERA_SAMPLES
+lazy from panoloc.navigation import Homing
+lazy from panoloc.sources import read
 
 COLUMNS = ("frame", "time", "bearing_deg", "relative_yaw_deg", "confidence")
 
@@ -32,12 +35,6 @@ def home(
     Example:
       panoloc home dock.jpg run.mp4
     """
-    from panoloc.cameras import read_mask
-    from panoloc.localization import MIN_CONFIDENCE
-    from panoloc.localization.query import CAMERA_SAMPLES
-    from panoloc.navigation import Homing
-    from panoloc.sources import read
-
     frames = read(source, topic=topic, grey=True)
     homing = Homing(
         goal_image,

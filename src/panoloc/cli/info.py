@@ -1,7 +1,5 @@
 """`panoloc info`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +7,9 @@ import typer
 
 from panoloc.cli import options
 from panoloc.cli.output import Format, print_rows, show_progress
+lazy from panoloc import maps
+lazy from panoloc.maps.summary import Fact, Summary
+lazy from panoloc.report import map_page
 
 
 def info(
@@ -25,13 +26,8 @@ def info(
       panoloc info office.map --check
       panoloc info office.map --report office.html
     """
-    from panoloc import maps
-    from panoloc.maps.summary import Fact, Summary
-
     with maps.Outline.open(map_file) as site:
         if report:
-            from panoloc.report import map_page
-
             map_page.check_target(report, site.path, overwrite)
         if check:
             maps.check(map_file, show_progress)

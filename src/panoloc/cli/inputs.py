@@ -1,10 +1,11 @@
 """The files that a command reads, which not even --overwrite may replace."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+lazy from panoloc.cameras.choose import split_camera_file
+lazy from panoloc.sources.reading import files_read
 
 
 def input_files(
@@ -14,9 +15,6 @@ def input_files(
     cameras: Iterable[str | None] = (),
 ) -> Iterator[str | Path]:
     """`files` and `cameras` are the values of options, which need not name a file."""
-    from panoloc.cameras.choose import split_camera_file
-    from panoloc.sources.reading import files_read
-
     yield from map(os.path.expanduser, filter(None, files))
     yield from (split_camera_file(camera)[0] for camera in cameras if camera)
     for source in sources:

@@ -1,13 +1,12 @@
 """`panoloc label`."""
 
-from __future__ import annotations
-
 import logging
 from typing import Annotated
 
 import typer
 
 from panoloc.cli import options
+lazy from panoloc import maps
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +29,6 @@ def label(
         raise typer.BadParameter(
             f"{place!r} is not a place's number; give the number first, then the label."
         ) from None
-
-    from panoloc import maps
 
     before, name = maps.label(map_file, number, name), name.strip()
     now = f"is labelled {name!r}" if name else "has no label"

@@ -1,11 +1,9 @@
 """`panoloc locate`."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -14,11 +12,10 @@ from panoloc.cli.output import degrees, print_rows, rounded
 from panoloc.errors import MapError
 from panoloc.phrases import counted
 from panoloc.report.cells import Cell
-
-if TYPE_CHECKING:
-    from panoloc.frame import Frame
-    from panoloc.localization import Fix
-    from panoloc.maps import Map
+lazy from panoloc.frame import Frame
+lazy from panoloc.localization import MIN_CONFIDENCE, Fix, Locator, Tracker
+lazy from panoloc.maps import Map
+lazy from panoloc.sources import read, tum_line
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +48,6 @@ def locate(
       panoloc locate office.map photo.jpg
       panoloc locate office.map run.mp4 --track --format tum > run.txt
     """
-    from panoloc.localization import MIN_CONFIDENCE, Locator, Tracker
-    from panoloc.maps import Map
-    from panoloc.sources import read, tum_line
-
     if odometry and not track:
         raise typer.BadParameter("--odometry needs --track")
     least = MIN_CONFIDENCE if min_confidence is None else min_confidence

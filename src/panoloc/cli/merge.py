@@ -1,7 +1,5 @@
 """`panoloc merge`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +7,7 @@ import typer
 
 from panoloc.cli import options
 from panoloc.cli.output import show_progress
+lazy from panoloc import mapping
 
 
 def merge(
@@ -22,6 +21,4 @@ def merge(
     Example:
       panoloc merge east.map west.map -o floor.map
     """
-    from panoloc import mapping
-
     mapping.merge(maps, output, overwrite=overwrite, progress=show_progress).close()

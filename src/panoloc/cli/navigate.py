@@ -1,18 +1,17 @@
 """`panoloc navigate`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from panoloc.cli import options
 from panoloc.cli.output import Format, degrees, print_rows, rounded
 from panoloc.report.cells import Cell
-
-if TYPE_CHECKING:
-    from panoloc.frame import Frame
-    from panoloc.navigation import Step
+lazy from panoloc.frame import Frame
+lazy from panoloc.localization import MIN_CONFIDENCE
+lazy from panoloc.maps import Map
+lazy from panoloc.navigation import Navigator, Step
+lazy from panoloc.sources import read
 
 COLUMNS = (
     *("frame", "time", "status", "place", "next_place", "bearing_deg"),
@@ -55,11 +54,6 @@ def navigate(
         raise typer.BadParameter("pass either --to or --follow")
     if follow is None and (reverse or resume):
         raise typer.BadParameter("--reverse and --resume need --follow")
-
-    from panoloc.localization import MIN_CONFIDENCE
-    from panoloc.maps import Map
-    from panoloc.navigation import Navigator
-    from panoloc.sources import read
 
     with Map.open(map_file) as site:
         navigator = Navigator(

@@ -1,7 +1,5 @@
 """Rows to standard output, and progress to standard error."""
 
-from __future__ import annotations
-
 import csv
 import json
 import logging
@@ -11,8 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 
+lazy from rich.console import Console
+lazy from rich.progress import track
+
 from panoloc.errors import PanolocError
-from panoloc.progress import Item
 from panoloc.report.cells import Cell, spreadsheet_safe
 
 
@@ -67,10 +67,7 @@ def quiet_building() -> None:
         logging.getLogger(chatty).setLevel(logging.WARNING)
 
 
-def show_progress(items: Iterable[Item], task: str, total: int | None) -> Iterable[Item]:
+def show_progress[Item](items: Iterable[Item], task: str, total: int | None) -> Iterable[Item]:
     if not sys.stderr.isatty():
         return items
-    from rich.console import Console
-    from rich.progress import track
-
     return track(items, task, total, console=Console(stderr=True), transient=True)

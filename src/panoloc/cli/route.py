@@ -1,7 +1,5 @@
 """`panoloc route`."""
 
-from __future__ import annotations
-
 import itertools
 import sys
 from enum import StrEnum
@@ -11,6 +9,9 @@ import typer
 
 from panoloc.cli import options
 from panoloc.cli.output import print_rows, rounded
+lazy from panoloc import navigation
+lazy from panoloc.maps import Map
+lazy from panoloc.sources.source import printable
 
 COLUMNS = ("step", "place", "place_frame", "label", "distance_m", "instruction")
 _PLACE = "A label, a place's number or a photo."
@@ -38,10 +39,6 @@ def route(
     Example:
       panoloc route office.map photo.jpg kitchen
     """
-    from panoloc import navigation
-    from panoloc.maps import Map
-    from panoloc.sources.source import printable
-
     with Map.open(map_file) as site:
         way = navigation.route(site, start, goal, camera=camera, mirrored=mirrored)
         if form == Format.TEXT or (form is None and sys.stdout.isatty()):

@@ -1,7 +1,5 @@
 """`panoloc simulate`."""
 
-from __future__ import annotations
-
 import math
 from enum import StrEnum
 from typing import Annotated
@@ -10,6 +8,7 @@ import typer
 
 from panoloc.cli import options
 from panoloc.cli.output import Format, print_rows, show_progress
+lazy from panoloc.simulation import SCENES, Optics, write_dataset
 
 
 class Scene(StrEnum):
@@ -53,8 +52,6 @@ def simulate(
     Example:
       panoloc simulate -o sim --camera mirror
     """
-    from panoloc.simulation import SCENES, Optics, write_dataset
-
     written = write_dataset(
         output,
         SCENES[scene](seed),

@@ -1,19 +1,16 @@
 """`panoloc evaluate --trials`."""
 
-from __future__ import annotations
-
 import logging
 
 from panoloc.cli.output import print_rows, quiet_building
+lazy from panoloc.evaluation.trials import FIRST_SEED, run_trials, summary
+lazy from panoloc.report.tables import Table
 
 log = logging.getLogger(__name__)
 
 
 def print_trials(count: int, seed: int | None, form: str) -> None:
     """Each trial on standard error as it ends, then the totals as a table, CSV or JSON lines."""
-    from panoloc.evaluation.trials import FIRST_SEED, run_trials, summary
-    from panoloc.report.tables import Table
-
     quiet_building()
     trials = []
     for trial in run_trials(count, FIRST_SEED if seed is None else seed):

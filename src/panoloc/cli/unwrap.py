@@ -1,7 +1,5 @@
 """`panoloc unwrap`."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Iterable, Iterator
@@ -14,6 +12,12 @@ from panoloc.cli import options
 from panoloc.cli.inputs import input_files
 from panoloc.cli.output import Format, print_rows, show_progress
 from panoloc.report.files import check_free, check_unread
+lazy from panoloc.cameras import camera_of, naming, read_mask
+lazy from panoloc.cameras.files import camera_files
+lazy from panoloc.cameras.images import png
+lazy from panoloc.cameras.preview import preview
+lazy from panoloc.frame import Frame
+lazy from panoloc.sources import read
 
 log = logging.getLogger(__name__)
 
@@ -46,13 +50,6 @@ def unwrap(
       panoloc unwrap run.mp4 -o check --forward-deg 90
       panoloc build run.mp4 -o site.map --camera check/camera.yaml
     """
-    from panoloc.cameras import camera_of, naming, read_mask
-    from panoloc.cameras.files import camera_files
-    from panoloc.cameras.images import png
-    from panoloc.cameras.preview import preview
-    from panoloc.frame import Frame
-    from panoloc.sources import read
-
     check_free(output, folder=True, overwrite=overwrite)
     frames = read(source, topic=topic)
     samples = frames.sample(SAMPLES)

@@ -1,7 +1,5 @@
 """Artificial changes to a query image: a turn of the robot, other light, occlusion and noise."""
 
-from __future__ import annotations
-
 import functools
 import math
 from dataclasses import asdict, dataclass

@@ -1,7 +1,5 @@
 """Descriptors computed elsewhere: arrays keyed by file name, ranked by Euclidean distance."""
 
-from __future__ import annotations
-
 import os
 import zipfile
 import zlib
@@ -18,7 +16,7 @@ from panoloc.evaluation.metrics import NEIGHBOURS
 from panoloc.evaluation.passes import Pass, Record
 from panoloc.evaluation.truth import Answer
 
-Descriptors = str | os.PathLike[str] | Mapping[str, ArrayLike]
+type Descriptors = str | os.PathLike[str] | Mapping[str, ArrayLike]
 
 _BATCH = 128
 

@@ -1,7 +1,5 @@
 """Showing a set of queries to a locator or a tracker, which never sees their truth."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """From judged queries to recall, precision, errors, calibration and times to a fix."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -20,7 +18,7 @@ HEADING_FAILURE_DEG = 10
 #: A step in the truth this many times the usual one means that the robot was carried.
 JUMP = 5
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 
 class Outcome(NamedTuple):

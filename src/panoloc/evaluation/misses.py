@@ -1,7 +1,5 @@
 """Pictures of the worst misses. They are read again at the end, so that no others need be kept."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A set of images that is read once for its truth, then again for each method."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +17,7 @@ from panoloc.progress import Progress
 from panoloc.sources import Source, read
 from panoloc.sources.source import printable
 
-Images = str | os.PathLike[str] | Iterable[Frame] | Iterable[NDArray[Any]]
+type Images = str | os.PathLike[str] | Iterable[Frame] | Iterable[NDArray[Any]]
 
 
 class Record(NamedTuple):

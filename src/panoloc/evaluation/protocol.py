@@ -1,7 +1,5 @@
 """The comparison itself: build a map with each method, show it the queries, judge the answers."""
 
-from __future__ import annotations
-
 import logging
 import math
 import os

@@ -1,7 +1,5 @@
 """What `evaluate` returns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter

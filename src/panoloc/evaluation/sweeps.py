@@ -1,7 +1,5 @@
 """Methods as a user lists them, with several values for a parameter, to single methods."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Closed-loop trials: a simulated robot is taught by one drive, then steered from its images."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import tempfile
@@ -12,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.spatial import KDTree
 
 from panoloc.errors import RouteError
 from panoloc.evaluation.trials_sites import LAYOUTS, Errand, Taught, teach
@@ -168,7 +167,5 @@ def _outcome(
 
 def _distances(points: NDArray[np.float64], line: NDArray[np.float64]) -> NDArray[np.float64]:
     """From each of (n, 2) points to the nearest point of a line given by close ones."""
-    from scipy.spatial import KDTree
-
     fine = np.linspace(line[:-1], line[1:], 10).reshape(-1, 2)
     return np.asarray(KDTree(fine).query(points)[0])

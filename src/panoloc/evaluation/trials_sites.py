@@ -1,7 +1,5 @@
 """Where closed-loop trials take place, and what the robot is asked to do there."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from dataclasses import dataclass

@@ -1,13 +1,12 @@
 """Where queries really were, and which matches count as right."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.spatial import KDTree
 
 from panoloc.errors import PanolocError, SourceError
 from panoloc.evaluation.metrics import NEIGHBOURS, Outcome
@@ -67,8 +66,6 @@ def settle_truth(truth: str, passes: Sequence[Pass]) -> tuple[str, list[Pass]]:
 
 def thinned(places: Pass, spacing: float) -> Pass:
     """Keep each record in turn that is `spacing` or more from all those kept before."""
-    from scipy.spatial import KDTree
-
     points = _positions(places.records)
     tree, free, kept = KDTree(points), np.ones(len(points), bool), []
     for number, record in enumerate(places.records):
@@ -86,8 +83,6 @@ class Judge:
     """
 
     def __init__(self, places: Pass, truth: str, tolerance: float, turning: bool) -> None:
-        from scipy.spatial import KDTree
-
         self.places, self.truth, self.tolerance = places, truth, tolerance
         self.unit = "m" if truth == "poses" else "frames"
         self._turning = turning

@@ -1,7 +1,5 @@
 """A belief over places that names only the few worth naming, so its size is not the map's."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 
@@ -12,7 +10,7 @@ from panoloc.localization.locator import FEWEST_PLACES
 from panoloc.localization.matches import Doubles
 from panoloc.maps import Map
 
-Numbers = NDArray[np.intp]
+type Numbers = NDArray[np.intp]
 
 # Chances from one distinct view to the next: being carried anywhere, leaving the map, entering it,
 # taking a link that is not the next of the pass, and keeping pace.

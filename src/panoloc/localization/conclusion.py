@@ -1,7 +1,5 @@
 """From a belief over some places to one fix."""
 
-from __future__ import annotations
-
 import math
 from operator import mul
 from typing import NamedTuple
@@ -151,8 +149,11 @@ def _fused(sightings: list[_Sighting], usual_support: float) -> tuple[Pose, floa
             for weight, at, yaw in zip(base, spots, turns, strict=True)
         ]
         total = sum(weights)
-        spot, turn = sum(map(mul, weights, spots)) / total, sum(map(mul, weights, turns)) / total
-    scatter = sum(map(mul, weights, (abs(at - spot) ** 2 for at in spots))) / total
+        spot, turn = (
+            sum(map(mul, weights, spots, strict=True)) / total,
+            sum(map(mul, weights, turns, strict=True)) / total,
+        )
+    scatter = sum(map(mul, weights, (abs(at - spot) ** 2 for at in spots), strict=True)) / total
     variance = 1 / sum(1 / s.variance for s in sightings)
     # Steps that fit poorly, as beyond the map's edge, err together and so seem to agree.
     poorness = max(1.0, _GOOD_FIT * usual_support / max(s.motion.support for s in sightings))
@@ -164,4 +165,4 @@ def _candidates(matches: Matches, order: NDArray[np.intp]) -> tuple[Candidate, .
     order = order[:_CANDIDATES]
     yaws = [None] * len(order) if matches.yaw is None else matches.yaw[order].tolist()
     places, similarities = matches.places[order].tolist(), matches.similarity[order].tolist()
-    return tuple(map(Candidate, places, similarities, yaws))
+    return tuple(map(Candidate, places, similarities, yaws, strict=True))

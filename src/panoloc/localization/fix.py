@@ -1,7 +1,5 @@
 """The answer to "where am I?"."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

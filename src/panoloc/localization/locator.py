@@ -1,7 +1,5 @@
 """One image to a fix, with no memory of earlier ones."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """How strongly a view speaks for each of some places, on one scale for every method and site."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 
@@ -14,7 +12,7 @@ from panoloc.maps import Map
 from panoloc.parallax.motion import Motion, find_motion
 from panoloc.parallax.patches import Panorama
 
-Doubles = NDArray[np.float64]
+type Doubles = NDArray[np.float64]
 
 #: How many places are examined by parallax, at most.
 EXAMINED = 4

@@ -1,11 +1,10 @@
 """An image, made ready to be looked up in a map."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import cv2
 
@@ -17,13 +16,11 @@ from panoloc.maps import Map
 from panoloc.maps.map import check_open
 from panoloc.methods import Method
 from panoloc.methods.edges import Round
-from panoloc.once import once
 from panoloc.parallax.patches import Panorama
 from panoloc.sources import Source, as_frame
 from panoloc.view import View
 
-CameraSpec = str | os.PathLike[str] | Camera
-Result = TypeVar("Result")
+type CameraSpec = str | os.PathLike[str] | Camera
 #: How many frames a camera is worked out from.
 CAMERA_SAMPLES = 12
 
@@ -36,7 +33,7 @@ class Query:
         self.signature = method.describe(view)
         self.blank = is_blank(view)
 
-    @once
+    @cached_property
     def panorama(self) -> Panorama:
         described = self.signature.extra
         return Panorama(self.view, described.channels if isinstance(described, Round) else None)
@@ -60,7 +57,7 @@ class Reader:
         frame = as_frame(image)
         return Query(view_of(self.camera([frame]), frame), self._site.method)
 
-    def ahead(
+    def ahead[Result](
         self, frames: Source, work: Callable[[Query], Result]
     ) -> Iterator[tuple[Frame, Result]]:
         """Each frame with `work` done on its query, on other threads where the source allows."""

@@ -1,7 +1,5 @@
 """Poses smoothed without lag."""
 
-from __future__ import annotations
-
 import math
 
 from panoloc.geometry import Pose

@@ -1,7 +1,5 @@
 """A moving robot: a Bayes filter over places, with a state for "somewhere unmapped"."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Frames to a map."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import math

@@ -1,7 +1,5 @@
 """Made-up views of somewhere else, in the style of the site."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Spooled shots on their way into a map."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import logging

@@ -1,7 +1,5 @@
 """Finding what is fixed to the camera: the robot, a mast, a mirror's stalk."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import cv2

@@ -1,7 +1,5 @@
 """Yaw for shots whose poses came with a position only."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from panoloc.mapping.mounting import Doubles, motion_between

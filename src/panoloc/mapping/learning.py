@@ -1,7 +1,5 @@
 """What a new map learns from its first pass, and then keeps unchanged."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import replace
 

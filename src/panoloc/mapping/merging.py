@@ -1,7 +1,5 @@
 """Several maps to one."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import logging

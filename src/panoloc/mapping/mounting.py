@@ -1,7 +1,5 @@
 """How the camera sits on the robot, from how the scene moves as the robot does."""
 
-from __future__ import annotations
-
 import logging
 import math
 from typing import Any, NamedTuple
@@ -16,7 +14,7 @@ from panoloc.parallax.patches import Panorama
 from panoloc.sources.source import spread
 
 log = logging.getLogger(__name__)
-Doubles = NDArray[np.float64]
+type Doubles = NDArray[np.float64]
 
 _PAIRS, _FEWEST_PAIRS = 96, 3
 # Radians within which a bearing, and a turn, mostly agree with the poses.

@@ -1,7 +1,5 @@
 """With poses: linking places that lie close and look it, and finding how near each scene is."""
 
-from __future__ import annotations
-
 import functools
 import logging
 import math

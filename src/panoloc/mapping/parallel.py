@@ -1,21 +1,16 @@
 """One job for each place, on every core."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
-from panoloc.progress import Item, Progress
+from panoloc.progress import Progress
 from panoloc.sources.ahead import map_ahead
-
-Result = TypeVar("Result")
 
 # Taken as the size of each result, which sets how many go in a batch.
 _BYTES = 2**17
 
 
-def in_parallel(
+def in_parallel[Item, Result](
     job: Callable[[Item], Result], items: Sequence[Item], progress: Progress, task: str
 ) -> Iterator[Result]:
     """Like `map`, in order."""

@@ -1,7 +1,5 @@
 """Adding one pass to a map: its new places, and the links along it and to what was there."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import Counter
@@ -22,7 +20,7 @@ from panoloc.parallax.motion import find_motion
 from panoloc.parallax.patches import Panorama
 from panoloc.progress import Progress
 
-Shots = Callable[[int], Shot]
+type Shots = Callable[[int], Shot]
 
 # With poses, more distinct views' distance than this is a jump; and between two visits to a spot,
 # it means another frame of reference.
@@ -61,7 +59,7 @@ def link_along(site: MapEditor, places: Sequence[int], unbroken: bool, progress:
     """Link each place of a pass to the next. See `driven_link`."""
     steps = [(a, b) for a, b in itertools.pairwise(places) if a != b]
     links = in_parallel(
-        lambda step: driven_link(site, *step, unbroken), steps, progress, "Following"
+        lambda step: driven_link(site, step[0], step[1], unbroken), steps, progress, "Following"
     )
     # All are found first, since writing meanwhile would hold up the threads that read.
     for (start, _), link in zip(steps, list(links), strict=True):

@@ -1,7 +1,5 @@
 """Finding where a pass comes back to mapped ground: its own, or an earlier pass's."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """How good a map is, from locating places that are hidden from it."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Views waiting on disk, so that what is learned can come from the whole of a long run."""
 
-from __future__ import annotations
-
 import array
 import tempfile
 import threading

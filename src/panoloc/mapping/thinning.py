@@ -1,7 +1,5 @@
 """Choosing places by change of view."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any

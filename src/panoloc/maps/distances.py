@@ -3,8 +3,6 @@
 A block is (key length, LANES): the places lie side by side, so that loops over them vectorise.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

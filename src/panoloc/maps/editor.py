@@ -1,7 +1,5 @@
 """A map, opened for writing."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import os

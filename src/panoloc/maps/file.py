@@ -1,7 +1,5 @@
 """The map file: numbered, checksummed records in SQLite. The only SQL."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import logging

@@ -1,18 +1,15 @@
 """All of a map's places or links as arrays, for work on the whole graph."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csr_matrix
+lazy from scipy.sparse.csgraph import connected_components
 
 from panoloc.maps.records import LINK_FIELDS, PLACE_FIELDS
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_matrix
 
 _PLACE, _LINK = (np.dtype([*f.items()]).newbyteorder("<") for f in (PLACE_FIELDS, LINK_FIELDS))
 
@@ -71,13 +68,9 @@ class LinkTable(NamedTuple):
 
     def matrix(self) -> csr_matrix[np.float64]:
         """(places, places), non-zero at [start, to] of each link."""
-        from scipy.sparse import csr_matrix
-
         return csr_matrix((np.ones(len(self.to)), (self.start, self.to)), (self.places,) * 2)
 
     def parts(self) -> NDArray[np.intp]:
         """For each place, which connected part it is in: 0 is the largest."""
-        from scipy.sparse.csgraph import connected_components
-
         _, parts = connected_components(self.matrix(), directed=False)
         return np.argsort(np.argsort(-np.bincount(parts), kind="stable"))[parts]

@@ -1,7 +1,5 @@
 """What a map holds once: its camera, its method, and what was learned about both."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,7 +1,5 @@
 """Nearest-key search: exact in a small map, and in the nearest cells of a large one."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -78,8 +76,8 @@ class KeyIndex:
         for block, data in enumerate(records):
             cell, filled = index._cells[block], index._filled[block] = _BLOCK.unpack_from(data)
             index._numbers[block, :filled] = np.frombuffer(data, "<u4", filled, _BLOCK.size)
-            keys = np.frombuffer(data, like.dtype, offset=_BLOCK.size + 4 * filled)
-            index._keys[block, :, :filled] = keys = keys.reshape(len(like), filled)
+            stored = np.frombuffer(data, like.dtype, offset=_BLOCK.size + 4 * filled)
+            index._keys[block, :, :filled] = keys = stored.reshape(len(like), filled)
             index._squares[block, :filled] = _squares(keys)
             index._open_blocks[cell] = block
         index._centre_blocks = np.flatnonzero(index._cells == _CENTRES)

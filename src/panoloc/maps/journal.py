@@ -1,7 +1,5 @@
 """The `-journal` file that a crashed writer leaves, which SQLite replays at the next open."""
 
-from __future__ import annotations
-
 import struct
 from pathlib import Path
 
@@ -26,7 +24,7 @@ def has_foreign_journal(path: Path) -> bool:
             changes, pages = _STATE.unpack(journal.read(_STATE.size))
         with path.open("rb") as file:
             now = _STATE.unpack(file.read(_STATE.size))
-    except (OSError, struct.error):
+    except OSError, struct.error:
         return False  # Someone else has just replayed it, or there is nothing in it to replay.
     # The crash came either before the new page 1 was written, or after.
     return page == 1 and now != (changes, pages) and now[0] != changes + 1

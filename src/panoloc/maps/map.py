@@ -1,7 +1,5 @@
 """A map, opened for reading."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import Any, Self
@@ -89,7 +87,7 @@ class Map(Outline):
             if not posed:
                 return [(view, None, None) for view in views]
             nearness = [unpack_nearness(data) if data else None for data in others[0]]
-            poses = [place.pose for place in map(Place.unpack, numbers, others[1])]
+            poses = [place.pose for place in map(Place.unpack, numbers, others[1], strict=True)]
         return list(zip(views, nearness, poses, strict=True))
 
     def check(self, progress: Progress = silent) -> None:

@@ -1,7 +1,5 @@
 """A map's places, links, passes and views: all that needs neither its method nor its keys."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 import os
@@ -9,7 +7,7 @@ import struct
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import cv2
 import numpy as np
@@ -25,9 +23,8 @@ from panoloc.maps.records import Link, Pass, Place
 from panoloc.methods import Method
 from panoloc.view import View
 
-Record = TypeVar("Record")
 #: A place's number, or a label.
-Goal = int | str
+type Goal = int | str
 
 # What unpacking raises for bytes that have the right checksum, but that no build wrote.
 _NONSENSE = (ValueError, TypeError, LookupError, OverflowError, RecursionError, struct.error)
@@ -124,11 +121,13 @@ class Outline:
         """The poses of several places, in one read."""
         rows = self._file.get("places", [self._checked(number) for number in numbers])
         with making_sense(self._file, "a place"):
-            return [place.pose for place in map(Place.unpack, numbers, rows)]
+            return [place.pose for place in map(Place.unpack, numbers, rows, strict=True)]
 
     def places(self) -> Iterator[Place]:
         with making_sense(self._file, "a place"):
-            yield from map(Place.unpack, range(len(self)), self._file.scan("places", len(self)))
+            yield from map(
+                Place.unpack, range(len(self)), self._file.scan("places", len(self)), strict=True
+            )
 
     def place_table(self) -> PlaceTable:
         """Every pose and label: far quicker than `places` in a large map."""
@@ -196,10 +195,10 @@ class Outline:
             )
         return number
 
-    def _record(self, table: str, number: int, unpack: Callable[[bytes], Record]) -> Record:
+    def _record[Record](self, table: str, number: int, unpack: Callable[[bytes], Record]) -> Record:
         return self._unpacked(unpack, self._file.get(table, [self._checked(number)])[0])
 
-    def _unpacked(self, unpack: Callable[[bytes], Record], data: bytes) -> Record:
+    def _unpacked[Record](self, unpack: Callable[[bytes], Record], data: bytes) -> Record:
         try:
             return unpack(data)
         except _NONSENSE as error:

@@ -1,7 +1,5 @@
 """What a map holds, and its bytes. Unpacking raises ValueError or struct.error for bad ones."""
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Iterable

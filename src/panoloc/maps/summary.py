@@ -1,7 +1,5 @@
 """What a map holds, in figures."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -75,7 +73,7 @@ class Summary:
         for name, places in passes:
             yield Fact("pass", name, len(places), int(places[0]) if len(places) else None)
         if self.parts.any():
-            for part in range(min(_LISTED_PARTS, self.parts.max() + 1)):
+            for part in range(min(_LISTED_PARTS, int(self.parts.max()) + 1)):
                 members = np.flatnonzero(self.parts == part)
                 yield Fact("part", part, len(members), int(members[0]))
         for label, numbers in sorted(self.labels.items()):

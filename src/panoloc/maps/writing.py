@@ -1,7 +1,5 @@
 """Writing so that a crash at any moment leaves the old map or the whole new one."""
 
-from __future__ import annotations
-
 import contextlib
 import glob
 import os

@@ -1,7 +1,5 @@
 """A view to its key and detail, one file a method, listed in one table."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 from collections.abc import Mapping
@@ -26,7 +24,7 @@ __all__ = [
     "restore_method",
 ]
 
-MethodSpec = Method | ImageToVector | str
+type MethodSpec = Method | ImageToVector | str
 
 
 class _Entry(NamedTuple):
@@ -119,7 +117,7 @@ def _parse(text: str) -> Method:
             raise MethodError(f"{kind.name}: {parameter} is set twice; give it one value")
         try:
             parameters[parameter] = _FLAGS[value.lower()] if wanted is bool else wanted(value)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise MethodError(
                 f"{kind.name}: {parameter} must be {_WANTED[wanted]}, not {value!r}"
             ) from None

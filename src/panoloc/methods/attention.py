@@ -1,7 +1,5 @@
 """Localization from the few windows that Information Sampling ranks best."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """What a method is: a view to its signature, and two signatures to a similarity and a heading."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields

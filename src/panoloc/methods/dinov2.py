@@ -1,7 +1,5 @@
 """Patch features from a pretrained vision transformer. Needs the `dinov2` extra."""
 
-from __future__ import annotations
-
 import functools
 import math
 import re
@@ -13,6 +11,9 @@ from typing import Any, Self
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+lazy import torch
+lazy import transformers
+lazy from safetensors import SafetensorError
 
 from panoloc.appearance.pca import principal_axes
 from panoloc.appearance.shrink import filled_image
@@ -86,8 +87,6 @@ class Dinov2(Method):
 
     def _features(self, view: View) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """(rows, columns, features), and which patches mostly show the scene."""
-        import torch
-
         network = _load(self.model)
         side = network.config.patch_size
         height, width = view.image.shape
@@ -129,9 +128,6 @@ def _load(model: str) -> Any:
             f"{model}: no DINOv2 model here; give facebook/dinov2-small, or a folder with "
             "config.json and model.safetensors"
         )
-    import transformers
-    from safetensors import SafetensorError  # type: ignore[import-not-found, unused-ignore]
-
     transformers.logging.disable_progress_bar()
     try:
         network, loading = transformers.Dinov2Model.from_pretrained(

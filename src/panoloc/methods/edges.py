@@ -1,11 +1,10 @@
 """The default method: coarse spectra of edge channels."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,12 +14,11 @@ from panoloc.appearance.correlation import best_turns, harmonics
 from panoloc.appearance.edges import CELL, ORIENTATIONS, Channels, edge_channels
 from panoloc.compiled import compiled, compiled_brief
 from panoloc.methods.base import CHANNELS, HARMONICS, Comparison, Method, Signature
-from panoloc.once import once
 from panoloc.view import FORWARD_SHAPE, PANORAMA_SHAPE, View
 
-Floats = NDArray[np.float32]
-Bytes = NDArray[np.int8]
-Steps = tuple[int, ...]
+type Floats = NDArray[np.float32]
+type Bytes = NDArray[np.int8]
+type Steps = tuple[int, ...]
 
 # How many terms are kept: over orientation, down the view, and along it. The key is the coarsest
 # corner of the detail, since coarse terms change most slowly as the robot moves.
@@ -108,7 +106,7 @@ class _Flat:
         weights = np.maximum(scores - best[:, None] + 0.1 * abs(best[:, None]), 0) + 1e-9
         return best, weights @ np.array(_SHIFTS) / weights.sum(axis=1) * self.yaw_step
 
-    @once
+    @cached_property
     def _tries(self) -> Floats:
         tries = np.concatenate([_flat_terms(self.mixed, zoom, _LIFTS, _SHIFTS) for zoom in _ZOOMS])
         return _units(tries)

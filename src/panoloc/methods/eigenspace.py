@@ -1,7 +1,5 @@
 """PCA over whole images."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

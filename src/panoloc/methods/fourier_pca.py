@@ -1,7 +1,5 @@
 """PCA over the Fourier signature."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self

@@ -1,7 +1,5 @@
 """A user's function from image to vector, as a method."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,7 +10,7 @@ from panoloc.errors import MethodError
 from panoloc.methods.base import Method, Signature
 from panoloc.view import View
 
-ImageToVector = Callable[[NDArray[np.uint8]], ArrayLike]
+type ImageToVector = Callable[[NDArray[np.uint8]], ArrayLike]
 
 
 def wrap_function(function: ImageToVector, title: str) -> Method:
@@ -32,7 +30,7 @@ def wrap_function(function: ImageToVector, title: str) -> Method:
             )
             try:
                 key = np.array(result, np.float32).ravel()
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 key = np.empty(0, np.float32)
             if not key.size or not np.isfinite(key).all():
                 raise MethodError(

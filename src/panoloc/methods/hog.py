@@ -1,7 +1,5 @@
 """Histograms of oriented gradients, laid out for panoramas."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

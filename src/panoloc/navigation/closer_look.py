@@ -4,8 +4,6 @@ From there, look-alike places are hard to tell apart, and waiting doesn't help. 
 best-matching view is the same whichever of them it is, and from on the path they differ.
 """
 
-from __future__ import annotations
-
 import itertools
 
 from panoloc.localization import Fix

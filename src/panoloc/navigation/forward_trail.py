@@ -1,7 +1,5 @@
 """Steering along a row of places with a forward camera."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from panoloc.localization.query import Query

@@ -1,7 +1,5 @@
 """The shortest way along a map's links."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections.abc import Iterable, Iterator

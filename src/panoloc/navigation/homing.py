@@ -1,7 +1,5 @@
 """The direction to where one panorama was taken, with no map."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """A route in words."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import Counter

@@ -1,7 +1,5 @@
 """From bearings in a view to bearings from the robot's front, which must not be left to chance."""
 
-from __future__ import annotations
-
 import logging
 import math
 from typing import NamedTuple

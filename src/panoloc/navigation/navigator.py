@@ -1,7 +1,5 @@
 """A bearing for each frame, to a goal or along a taught pass."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Which places to pass, from wherever the robot turns out to be."""
 
-from __future__ import annotations
-
 import itertools
 
 from panoloc.maps import Map

@@ -1,7 +1,5 @@
 """From what a user calls two places to the way between them."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from dataclasses import dataclass

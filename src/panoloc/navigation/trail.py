@@ -4,8 +4,6 @@ Distances here are shares of the distance to the scene, so they shrink where the
 Points are complex numbers, x + iy, in the frame of the waypoint last passed.
 """
 
-from __future__ import annotations
-
 import cmath
 import math
 from collections import deque

@@ -1,7 +1,5 @@
 """How much of a panorama is blank from top to bottom, as behind a hand or a coat."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from panoloc.appearance.edges import Channels

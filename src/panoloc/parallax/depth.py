@@ -1,7 +1,5 @@
 """How near each patch of a place is, from its neighbours' views."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The step between two panoramas, from how their patches moved."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from operator import attrgetter

@@ -1,8 +1,7 @@
 """Where each patch of one panorama shows up in another."""
 
-from __future__ import annotations
-
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,6 @@ from panoloc.appearance.correlation import harmonics
 from panoloc.appearance.edges import CELL, ORIENTATIONS, Channels, edge_channels
 from panoloc.compiled import compiled
 from panoloc.geometry import wrap
-from panoloc.once import once
 from panoloc.parallax.blanks import edged_share
 from panoloc.parallax.shading import Shading, shading_of
 from panoloc.view import PANORAMA_SHAPE, Extent, View
@@ -48,8 +46,8 @@ CELL_ANGLE, CELL_HEIGHT = math.tau / _COLUMNS, 1 / _ROWS
 
 # The fields of a match. Shifts are in cells. SPREAD is the inverse curvature of the peak.
 SCORE, RIGHT, DOWN, SPREAD_RIGHT, SPREAD_BOTH, SPREAD_DOWN = range(6)
-Peaks = NDArray[np.float32]
-Whole = NDArray[np.int16]
+type Peaks = NDArray[np.float32]
+type Whole = NDArray[np.int16]
 f32 = np.float32
 
 
@@ -77,11 +75,11 @@ class Panorama:
         second = [first + _REACH + int(rest.argmax())] if rest.max() > 0.5 * curve[first] else []
         return [wrap(shift * CELL_ANGLE) for shift in (first, *second)]
 
-    @once
+    @cached_property
     def shading(self) -> Shading:
         return shading_of(self.view.image, self.view.mask)
 
-    @once
+    @cached_property
     def edged(self) -> float:
         """The share of the circle that shows any edges."""
         return edged_share(self._patches)
@@ -90,19 +88,19 @@ class Panorama:
         """(RIVALS, fields, PATCHES): our patches in `other`, searched around a left `turn`."""
         return _match(self._patches, *other._searchable, round(turn / CELL_ANGLE))
 
-    @once
+    @cached_property
     def _patches(self) -> Channels:
         """Cells are smooth, so a patch needs only every second row of them, and column."""
         if self._channels is None:
             return edge_channels(self.view, every=2)
         return np.ascontiguousarray(self._channels[:, ::2])
 
-    @once
+    @cached_property
     def _spectrum(self) -> NDArray[np.complex64]:
         bands = self._patches.reshape(-1, _TILE // 2, _COLUMNS).sum(axis=1)
         return harmonics(bands, SECTORS // 2)
 
-    @once
+    @cached_property
     def _searchable(self) -> tuple[Whole, Channels]:
         if self._channels is None:
             self._channels = edge_channels(self.view)

@@ -1,7 +1,5 @@
 """Which side of a panorama is lighter: it tells a turn from its opposite where edges can't."""
 
-from __future__ import annotations
-
 import cmath
 import math
 
@@ -11,7 +9,7 @@ from numpy.typing import NDArray
 from panoloc.compiled import compiled_brief
 
 #: Fourier terms from one cycle up, of about unit length.
-Shading = NDArray[np.complex128]
+type Shading = NDArray[np.complex128]
 
 _SHADES, _CYCLES = 24, 6
 # Doubt begins where the opposite turn correlates so well, and so much better; it grows over a ramp.

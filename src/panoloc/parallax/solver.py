@@ -4,8 +4,6 @@ The unknowns are x, y, height, yaw, pitch and roll. Each patch adds its own near
 eliminated by widening that patch's covariance along the line on which nearness would move it.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -15,9 +13,9 @@ from panoloc.compiled import compiled, compiled_brief
 from panoloc.parallax import patches
 from panoloc.parallax.patches import PATCHES, RIVALS, WEAK, Peaks
 
-Floats = NDArray[np.float32]
-Doubles = NDArray[np.float64]
-Six = tuple[float, float, float, float, float, float]
+type Floats = NDArray[np.float32]
+type Doubles = NDArray[np.float64]
+type Six = tuple[float, float, float, float, float, float]
 f32 = np.float32
 
 # Radians: the error of a perfect match, and what a broad or weak peak adds.

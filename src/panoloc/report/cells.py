@@ -1,6 +1,6 @@
 """Values in tables."""
 
-Cell = str | int | float | None
+type Cell = str | int | float | None
 
 
 def spreadsheet_safe(cell: Cell) -> Cell:

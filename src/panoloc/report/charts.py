@@ -1,7 +1,5 @@
 """The charts that compare methods. Each takes scores by the name to show in the legend."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,7 +20,7 @@ _COLOURS = (
 _ORDINALS = ("First neighbour", "Within two neighbours", "Within three neighbours")
 _MOST_POINTS = 500
 
-Compared = Mapping[str, Scores]
+type Compared = Mapping[str, Scores]
 
 
 def precision_recall(compared: Compared) -> Figure:

@@ -1,7 +1,5 @@
 """The demo's picture, animation and page."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What happened in the demo."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """An evaluation as one HTML page, and as a folder of CSV files and figures."""
 
-from __future__ import annotations
-
 import csv
 import os
 from collections.abc import Iterator

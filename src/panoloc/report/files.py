@@ -1,7 +1,5 @@
 """Where output goes. It loads no plotting, so a command can refuse a path at once."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from pathlib import Path

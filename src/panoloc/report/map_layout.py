@@ -1,7 +1,5 @@
 """Where to draw each place: at its pose, or else where its links' bearings and turns put it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any
@@ -17,7 +15,7 @@ from panoloc.geometry import wrap
 from panoloc.maps.graph import LinkTable
 from panoloc.maps.summary import Summary
 
-Doubles = NDArray[np.float64]
+type Doubles = NDArray[np.float64]
 
 _ROUNDS = 3
 # A link counts half when it is off by this many radians, or this many usual steps.

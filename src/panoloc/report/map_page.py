@@ -1,7 +1,5 @@
 """A map as one page, on which a user can look at places and pick goals."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

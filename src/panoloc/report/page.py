@@ -1,17 +1,15 @@
 """One self-contained HTML page. Plain text is always escaped; only `Html` is taken as markup."""
 
-from __future__ import annotations
-
 import base64
 import html
 import io
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy import matplotlib
+lazy from matplotlib.figure import Figure
+lazy from PIL import Image
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1f2933; background: #fff;
@@ -79,8 +77,6 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, words: bo
 
 def svg(drawing: Figure) -> str:
     """The figure as an SVG element, with the same bytes on every run."""
-    import matplotlib
-
     text = io.StringIO()
     with matplotlib.rc_context({"svg.hashsalt": "panoloc"}):
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
@@ -99,8 +95,6 @@ def data_address(content: bytes, kind: str) -> str:
 
 def picture(image: NDArray[Any], caption: str) -> Html:
     """A grey or RGB image, embedded as a JPEG."""
-    from PIL import Image
-
     jpeg = io.BytesIO()
     Image.fromarray(image).save(jpeg, "JPEG", quality=85)
     address = data_address(jpeg.getvalue(), "jpeg")

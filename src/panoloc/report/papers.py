@@ -1,7 +1,5 @@
 """The figures of the Information Sampling paper, and the page of `panoloc attention`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

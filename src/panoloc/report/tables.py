@@ -1,7 +1,5 @@
 """An evaluation as rows: exact ones for CSV, and rounded ones for people."""
 
-from __future__ import annotations
-
 import math
 import shutil
 import textwrap
@@ -13,7 +11,7 @@ from panoloc.evaluation.metrics import HEADING_FAILURE_DEG, JUMP, Scores
 from panoloc.evaluation.results import Group, Results, Run
 from panoloc.report.cells import Cell
 
-Row = dict[str, Cell]
+type Row = dict[str, Cell]
 
 
 class Table(NamedTuple):

@@ -1,7 +1,5 @@
 """All of a world's pictures packed into one image, at every scale that the renderer needs."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any

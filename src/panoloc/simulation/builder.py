@@ -1,7 +1,5 @@
 """A floor plan to a world: walls with doorways, floors, ceilings and lamps."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 
 import cv2

@@ -1,13 +1,12 @@
 """Frames to a folder of images with a `poses.csv`."""
 
-from __future__ import annotations
-
 import csv
 import math
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+lazy from PIL import Image
 
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
@@ -60,8 +59,6 @@ def write_dataset(
 
 def save(frames: Iterable[Frame], folder: str | Path) -> None:
     """Write each frame under its name, into a folder that is new or empty."""
-    from PIL import Image
-
     folder = _new_folder(folder)
     with (folder / "poses.csv").open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file, lineterminator="\n")

@@ -1,7 +1,5 @@
 """Furniture, made of boxes, and where it goes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -48,7 +46,7 @@ def _bookcase(site: Builder, area: Rect, back: int) -> None:
 
 def _cupboard(site: Builder, area: Rect, back: int) -> None:
     colour = tint(site.random, site.random.uniform(0, 0.4), site.random.uniform(0.5, 0.95))
-    height = site.random.choice([0.7, 0.9, 1.3, 1.9])
+    height = float(site.random.choice([0.7, 0.9, 1.3, 1.9]))
     front = panels(max(area.size), height, colour, int(site.random.integers(1, 4)))
     _fronted(site, area, back, front, cloth(colour, site.random, 0.01))
 

@@ -1,7 +1,5 @@
 """Lenses and mirrors: the direction that each pixel looks in."""
 
-from __future__ import annotations
-
 import functools
 import math
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Pictures for walls, floors and furniture, drawn from a random generator."""
 
-from __future__ import annotations
-
 import colorsys
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +11,7 @@ from numpy.typing import NDArray
 
 from panoloc.simulation.atlas import BLOCK, WIDTH
 
-Colour = Sequence[float] | NDArray[Any]
+type Colour = Sequence[float] | NDArray[Any]
 
 WHITE, DARK, STEEL = (238, 238, 234), (42, 44, 50), (150, 156, 164)
 WOODS = np.array([(176, 132, 86), (132, 90, 58), (206, 172, 122), (98, 70, 52)])

@@ -1,11 +1,11 @@
 """Lines on the floor: finding, smoothing and following them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.sparse import csr_array
+lazy from scipy.sparse.csgraph import dijkstra
 
 from panoloc.geometry import Pose
 
@@ -35,9 +35,6 @@ def cheapest_way(
     cost: NDArray[Any], start: tuple[int, int], goal: tuple[int, int]
 ) -> NDArray[np.int64] | None:
     """The (n, 2) cells from start to goal over a grid whose blocked cells cost infinity."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import dijkstra
-
     number = np.arange(cost.size, dtype=np.int32).reshape(cost.shape)
     inner = number[1:-1, 1:-1].ravel()
     moves = np.array([[0, 1], [1, -1], [1, 0], [1, 1]], np.int32)

@@ -3,8 +3,6 @@
 Every column of a level panorama is a vertical plane, so a box costs one 2D intersection a column.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

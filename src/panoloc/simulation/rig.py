@@ -1,7 +1,5 @@
 """A camera in a world, on a day with its own light and people."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A wheeled robot that does not quite go where it is told."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The worlds. A seed sets the decoration, and in `building` the floor plan too."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A world of textured boxes: what is where, and the ways through it."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Mapping, Sequence
@@ -21,7 +19,7 @@ HEADROOM = 1.9  # Anything higher up is no obstacle.
 ROBOT_RADIUS = 0.2
 _CELL = 0.1
 
-Point = tuple[float, float]
+type Point = tuple[float, float]
 
 
 class Rect(NamedTuple):

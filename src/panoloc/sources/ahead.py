@@ -1,18 +1,15 @@
 """Work through a stream on background threads, in order and in bounded memory."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Batch = tuple[list[Result], Exception | None]  # What was done, and what then went wrong.
+type Batch[Result] = tuple[
+    list[Result], Exception | None
+]  # What was done, and what then went wrong.
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 WORKERS = min(CORES or 1, 8)
@@ -21,7 +18,7 @@ MAX_BATCH = 64
 MAX_BYTES_AHEAD = 256 << 20
 
 
-def map_ahead(
+def map_ahead[Item, Result](
     job: Callable[[Item], Result], items: Generator[Item], size: Callable[[Item, Result], int]
 ) -> Generator[Result]:
     """Like `map`, with one thread drawing `items` and several running `job`.

@@ -1,7 +1,5 @@
 """Frames that a program hands us: arrays, Frames and ROS messages."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Generator, Iterable, Iterator, Sized
 from dataclasses import replace
@@ -44,7 +42,7 @@ def _pose(given: Any) -> Pose | None:
         return given
     try:
         x, y, yaw = map(float, given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SourceError("a frame's pose or odometry must be Pose(x, y, yaw), or None") from None
     return Pose(x, y, yaw)
 

@@ -1,7 +1,5 @@
 """ROS 1 and ROS 2 bags, through `rosbags`, with no ROS installed."""
 
-from __future__ import annotations
-
 import logging
 import math
 from collections.abc import Generator, Iterator
@@ -9,7 +7,11 @@ from contextlib import contextmanager
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from rosbags.highlevel import AnyReader
+lazy from rosbags.typesys import Stores, get_typestore
+lazy from rosbags.typesys.store import Typestore
 
 from panoloc.errors import BadFrameError, PanolocError, SourceError
 from panoloc.frame import Frame
@@ -17,10 +19,6 @@ from panoloc.sources.images import Decoding
 from panoloc.sources.messages import message_pixels, message_time
 from panoloc.sources.poses import UNKNOWN, Trajectory, entry_at, quaternion_yaw
 from panoloc.sources.source import Shot, Source, spread
-
-if TYPE_CHECKING:
-    from rosbags.highlevel import AnyReader
-    from rosbags.typesys.store import Typestore
 
 log = logging.getLogger(__name__)
 
@@ -84,8 +82,6 @@ class Bag(Source):
 
     @contextmanager
     def _opened(self) -> Iterator[AnyReader]:
-        from rosbags.highlevel import AnyReader
-
         try:
             with AnyReader([self._path], default_typestore=_default_types()) as reader:
                 yield reader
@@ -153,8 +149,6 @@ class Bag(Source):
 @cache
 def _default_types() -> Typestore:
     """For older ROS 2 bags, which hold no definitions. The messages we read never changed."""
-    from rosbags.typesys import Stores, get_typestore
-
     return get_typestore(Stores.ROS2_HUMBLE)
 
 

@@ -1,7 +1,5 @@
 """OpenCV's VideoCapture, quietly, and its pictures as shots."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterator
@@ -16,7 +14,7 @@ from panoloc.sources.source import Shot
 
 PLANAR_FORMATS = {int.from_bytes(code, "little") for code in (b"I420", b"Y42B", b"444P")}
 FULL_RANGE, VIDEO_RANGE = (0, 255), (16, 235)  # The luma of black and of white.
-Levels = tuple[int, int]
+type Levels = tuple[int, int]
 
 
 class _Hush:

@@ -1,21 +1,22 @@
 """Image files and odd arrays to 8-bit grey or RGB pixels."""
 
-from __future__ import annotations
-
 import io
 import os
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
+lazy from PIL.BmpImagePlugin import BmpImageFile
+lazy from PIL.ImageFile import ImageFile
+lazy from PIL.JpegImagePlugin import JpegImageFile
+lazy from PIL.PngImagePlugin import PngImageFile
+lazy from PIL.PpmImagePlugin import PpmImageFile
+lazy from PIL.TiffImagePlugin import TiffImageFile
+lazy from PIL.WebPImagePlugin import WebPImageFile
 
 from panoloc.errors import BadFrameError
 from panoloc.pixels import MAX_SIDE, Pixels, to_8_bits
 from panoloc.sources import jpeg
-
-if TYPE_CHECKING:
-    from PIL.ImageFile import ImageFile
-
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".pgm", ".ppm", ".pnm"),
@@ -86,13 +87,6 @@ def _decode(data: bytes, flags: int) -> Pixels:
 
 def open_header(file: BinaryIO) -> ImageFile:
     """An image's size and metadata. `Image.open` would take a 16K panorama for an attack."""
-    from PIL.BmpImagePlugin import BmpImageFile
-    from PIL.JpegImagePlugin import JpegImageFile
-    from PIL.PngImagePlugin import PngImageFile
-    from PIL.PpmImagePlugin import PpmImageFile
-    from PIL.TiffImagePlugin import TiffImageFile
-    from PIL.WebPImagePlugin import WebPImageFile
-
     readers: dict[bytes | tuple[bytes, ...], type[ImageFile]] = {
         jpeg.START: JpegImageFile,
         b"\x89PNG": PngImageFile,

@@ -1,7 +1,5 @@
 """The outline of a JPEG file (ITU-T T.81, annex B), read without decoding it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

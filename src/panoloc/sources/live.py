@@ -1,7 +1,5 @@
 """Live cameras, network streams, and MJPEG through a pipe."""
 
-from __future__ import annotations
-
 import logging
 import os
 import select

@@ -1,7 +1,5 @@
 """ROS 1 and ROS 2 messages, from rospy, rclpy or rosbags, known by their fields alone."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

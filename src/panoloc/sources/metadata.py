@@ -1,23 +1,16 @@
 """What a photo says about itself: EXIF GPS, and Google's GPano XMP."""
 
-from __future__ import annotations
-
 import math
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from panoloc.sources.geodesy import Degrees
 from panoloc.sources.images import open_header
-from panoloc.sources.poses import Entry, compass_yaw, entry_at
 
 GPS_DIRECTORY = 0x8825
 LATITUDE, LONGITUDE, STATUS, DIRECTION = 2, 4, 9, 17  # Each one's reference is the tag before it.
-EQUATOR_RADIUS, ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3  # WGS 84.
 GPANO = re.compile(rb"""(?<!/)GPano:(\w+)\s*(?:=\s*["']|>)\s*([^"'<\s]+)""")  # In either XML form.
-
-Degrees = tuple[float, float]  # Latitude and longitude.
 
 
 class Metadata(NamedTuple):
@@ -48,28 +41,10 @@ def read_metadata(path: str) -> Metadata:
     return Metadata(_position(gps), None if math.isnan(heading) else heading, _crop(pano))
 
 
-def local_entry(position: Degrees, heading: float | None, origin: Degrees) -> Entry:
-    """Metres east (x) and north (y) on the plane that touches the Earth at `origin`."""
-    x, y, z = np.subtract(_earth_centred(position), _earth_centred(origin)).tolist()
-    latitude, longitude = map(math.radians, origin)
-    east = y * math.cos(longitude) - x * math.sin(longitude)
-    outward = x * math.cos(longitude) + y * math.sin(longitude)
-    north = z * math.cos(latitude) - outward * math.sin(latitude)
-    return entry_at(east, north, None if heading is None else compass_yaw(heading))
-
-
-def _earth_centred(position: Degrees) -> tuple[float, float, float]:
-    latitude, longitude = map(math.radians, position)
-    radius = EQUATOR_RADIUS / math.sqrt(1 - ECCENTRICITY_SQUARED * math.sin(latitude) ** 2)
-    across = radius * math.cos(latitude)
-    up = radius * (1 - ECCENTRICITY_SQUARED) * math.sin(latitude)
-    return across * math.cos(longitude), across * math.sin(longitude), up
-
-
 def _number(value: Any) -> float:
     try:
         return float(value) if math.isfinite(float(value)) else math.nan
-    except (TypeError, ValueError, ZeroDivisionError):
+    except TypeError, ValueError, ZeroDivisionError:
         return math.nan
 
 

@@ -1,7 +1,5 @@
 """What file names say: order, time, and the poses of COLD, VPR and grid data sets."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence
@@ -58,7 +56,7 @@ def cold_labels(folder: Path) -> dict[str, str]:
         return {}
     try:
         rows = [line.split(maxsplit=1) for line in path.read_text("utf-8-sig").splitlines()]
-    except (OSError, UnicodeDecodeError):
+    except OSError, UnicodeDecodeError:
         raise SourceError(f"{path}: can't be read as UTF-8 text; save it again") from None
     return {row[0]: row[1].strip() for row in rows if len(row) == 2}
 

@@ -1,7 +1,5 @@
 """Which pose belongs to which frame: by name, or by time."""
 
-from __future__ import annotations
-
 import math
 import os
 import unicodedata
@@ -34,7 +32,7 @@ class Entry(NamedTuple):
 
 
 UNKNOWN = Entry()
-Lookup = Callable[[str, float | None], Entry]  # From a frame's path or name, and its time.
+type Lookup = Callable[[str, float | None], Entry]  # From a frame's path or name, and its time.
 
 
 def entry_at(x: float, y: float, yaw: float | None = None) -> Entry:

@@ -1,7 +1,5 @@
 """From what the user names to a source, with the poses asked for."""
 
-from __future__ import annotations
-
 import copy
 import glob
 import os
@@ -17,16 +15,16 @@ from panoloc.frame import Frame
 from panoloc.sources import files
 from panoloc.sources.arrays import InMemory
 from panoloc.sources.bags import BAG_SUFFIXES, Bag
-from panoloc.sources.files import ImageFiles
+from panoloc.sources.file_poses import TABLE_NAMES
+from panoloc.sources.files import ImageFiles, expanded_path
 from panoloc.sources.live import LiveCamera, Pipe
 from panoloc.sources.messages import is_image_message
-from panoloc.sources.names import is_grid_pattern, natural_key
-from panoloc.sources.poses import Lookup, Trajectory, by_key, match_names
+from panoloc.sources.names import natural_key
+from panoloc.sources.posing import named_poses, own_poses
 from panoloc.sources.source import Source
-from panoloc.sources.tables import read_table
 from panoloc.sources.video import VIDEO_SUFFIXES, Video
 
-Named = str | os.PathLike[str]
+type Named = str | os.PathLike[str]
 
 
 def read(
@@ -67,27 +65,27 @@ def read(
         opened.grey = grey
     opened.origin, opened.poses_chosen = opened.origin or origin, poses is not None
     if poses == "auto":
-        opened.poses = _own_poses(opened)
+        opened.poses = own_poses(opened)
     elif poses not in (None, "none"):
-        opened.poses = _named_poses(opened, os.fspath(poses or ""), spacing)
+        opened.poses = named_poses(opened, os.fspath(poses or ""), spacing)
     if odometry == "auto":
         if not isinstance(opened, Bag):
             raise SourceError(f"{opened.name}: only a bag brings odometry; name a file of it")
         opened.odometry = opened.own_odometry()
     elif odometry not in (None, "none"):
-        opened.odometry = _named_poses(opened, os.fspath(odometry or ""), spacing)
+        opened.odometry = named_poses(opened, os.fspath(odometry or ""), spacing)
     return opened
 
 
 def files_read(source: Any, topic: str | None) -> list[Path]:
     """The files of whatever `read` takes, and the pose tables that lie with them."""
-    if isinstance(source, str) and (source == "-" or _path(source).is_fifo()):
+    if isinstance(source, str) and (source == "-" or expanded_path(source).is_fifo()):
         return []  # Opening a pipe would use up its first frames.
     opened = _open(source, topic)
     paths = opened.files()
     folders = {path.parent for path in paths} if isinstance(opened, ImageFiles) else set()
     for folder in folders | ({opened.home} if opened.home else set()):
-        paths += [Path(e) for e in files.list_folder(folder) if e.name.lower() in files.TABLE_NAMES]
+        paths += [Path(e) for e in files.list_folder(folder) if e.name.lower() in TABLE_NAMES]
     return paths
 
 
@@ -122,10 +120,6 @@ def _open_images(paths: list[str]) -> Source:
     return ImageFiles("images", paths)
 
 
-def _path(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path raises for an unknown user)
-
-
 def _open_named(text: str, topic: str | None) -> Source:
     if text == "-":
         return Pipe()
@@ -133,7 +127,7 @@ def _open_named(text: str, topic: str | None) -> Source:
         return LiveCamera(text)
     if not text:
         raise SourceError("the source's name is empty; give a folder, a file or a camera")
-    path = _path(text)
+    path = expanded_path(text)
     if path.is_dir():
         opened = _open_folder(path, topic)
         opened.home = path
@@ -206,37 +200,3 @@ def _images_within(folder: Path) -> list[str]:
     inner = folder / "data"
     images = files.images_among(files.list_folder(folder))
     return images or (files.images_among(files.list_folder(inner)) if inner.is_dir() else [])
-
-
-def _own_poses(opened: Source) -> Lookup | None:
-    if isinstance(opened, ImageFiles):
-        return opened.own_poses()
-    # A table beside a recording may be another's, unless the user named the folder of both.
-    if opened.home and (table := files.find_table(opened.home)):
-        return _named_poses(opened, str(table), None)
-    return opened.own_poses() if isinstance(opened, Bag) else None
-
-
-def _named_poses(opened: Source, text: str, spacing: float | None) -> Lookup:
-    path = _path(text)
-    if not os.path.exists(path):  # noqa: PTH110 (Path raises for names that are too long)
-        if isinstance(opened, Bag):
-            return opened.topic_poses(text)
-        if is_grid_pattern(text) and isinstance(opened, ImageFiles):
-            return opened.grid_poses(text, spacing)
-    if isinstance(opened, ImageFiles):
-        return opened.table_poses(path)
-
-    entries = read_table(path)
-    named = match_names(path, (entry for entry in entries if entry.name))
-    if named and (not opened.is_recording or any(n.startswith(f"{opened.name}#") for n in named)):
-        return by_key(named)
-    if all(entry.time is None for entry in entries):
-        raise SourceError(
-            f"{path}: no row fits a frame of {opened.name}; "
-            f"add a time column, or name the frames like {opened.name}#0"
-        )
-    trajectory = Trajectory(str(path), entries)
-    if isinstance(opened, Bag | Video) and (span := opened.span()):
-        trajectory.check_overlap(opened.name, *span)
-    return trajectory

@@ -1,7 +1,5 @@
 """A pose table's columns and cells: their names, units and numbers."""
 
-from __future__ import annotations
-
 import logging
 import math
 import re

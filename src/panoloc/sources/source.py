@@ -1,7 +1,5 @@
 """What every source has in common: streaming, sampling, poses and corrupt frames."""
 
-from __future__ import annotations
-
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
@@ -10,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
@@ -20,8 +18,6 @@ from panoloc.sources.images import Decoding
 from panoloc.sources.poses import Lookup
 
 log = logging.getLogger(__name__)
-Result = TypeVar("Result")
-Outcome = TypeVar("Outcome", bound=Frame | tuple[Frame, object] | str)  # Text tells a fault.
 
 MAX_SAMPLE_BYTES = 512 << 20
 HOPELESS = 100  # Corrupt frames at the very start, after which we stop hoping for a good one.
@@ -77,7 +73,7 @@ class Source(ABC):
         """The files that its frames come from."""
         return []
 
-    def prepared(
+    def prepared[Result](
         self, work: Callable[[Frame], Result], least_size: tuple[int, int] | None = None
     ) -> Generator[tuple[Frame, Result]]:
         """Each frame with `work(frame)`, in order. For files, both are made ahead on threads.
@@ -124,7 +120,9 @@ class Source(ABC):
             frames = self._sample(fitting)[0] or frames
         return frames, fault
 
-    def _map(self, job: Callable[[Shot], Outcome], shots: Generator[Shot]) -> Generator[Outcome]:
+    def _map[Outcome: Frame | tuple[Frame, object] | str](
+        self, job: Callable[[Shot], Outcome], shots: Generator[Shot]
+    ) -> Generator[Outcome]:
         with closing(shots):
             threaded = self.reads_ahead and self.count != 1
             yield from map_ahead(job, shots, _size) if threaded else map(job, shots)
@@ -160,7 +158,7 @@ class Source(ABC):
             frame = replace(frame, odometry=found.pose)
         return frame
 
-    def _counted(
+    def _counted[Result](
         self, outcomes: Generator[tuple[Frame, Result] | str]
     ) -> Generator[tuple[Frame, Result]]:
         """Pass on the good frames; name and count the others."""

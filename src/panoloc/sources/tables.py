@@ -1,7 +1,5 @@
 """Pose tables as programs, spreadsheets and people save them: ours, TUM and BoB robotics."""
 
-from __future__ import annotations
-
 import csv
 import math
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Video files, through OpenCV's FFmpeg."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager

@@ -1,0 +1,29 @@
+"""Latitude and longitude to metres."""
+
+import math
+
+import numpy as np
+
+from panoloc.sources.poses import Entry, compass_yaw, entry_at
+
+EQUATOR_RADIUS, ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3  # WGS 84.
+
+type Degrees = tuple[float, float]  # Latitude and longitude.
+
+
+def local_entry(position: Degrees, heading: float | None, origin: Degrees) -> Entry:
+    """Metres east (x) and north (y) on the plane that touches the Earth at `origin`."""
+    x, y, z = np.subtract(_earth_centred(position), _earth_centred(origin)).tolist()
+    latitude, longitude = map(math.radians, origin)
+    east = y * math.cos(longitude) - x * math.sin(longitude)
+    outward = x * math.cos(longitude) + y * math.sin(longitude)
+    north = z * math.cos(latitude) - outward * math.sin(latitude)
+    return entry_at(east, north, None if heading is None else compass_yaw(heading))
+
+
+def _earth_centred(position: Degrees) -> tuple[float, float, float]:
+    latitude, longitude = map(math.radians, position)
+    radius = EQUATOR_RADIUS / math.sqrt(1 - ECCENTRICITY_SQUARED * math.sin(latitude) ** 2)
+    across = radius * math.cos(latitude)
+    up = radius * (1 - ECCENTRICITY_SQUARED) * math.sin(latitude)
+    return across * math.cos(longitude), across * math.sin(longitude), up
