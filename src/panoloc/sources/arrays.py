@@ -15,7 +15,7 @@ from panoloc.geometry import Pose
 from panoloc.pixels import Pixels, to_8_bits
 from panoloc.sources.images import Decoding, check_size
 from panoloc.sources.messages import is_image_message, message_pixels, message_time
-from panoloc.sources.source import Shot, Source, spread
+from panoloc.sources.source import Encoded, Source, spread
 
 
 def as_frame(thing: object) -> Frame:
@@ -82,20 +82,20 @@ class InMemory(Source):
     def __init__(self, things: Iterable[Any]) -> None:
         super().__init__("frames", len(things) if isinstance(things, Sized) else None)
         self._things = things
-        self._sampled: list[Any] = []  # Taken from a one-shot iterator, and still owed.
+        self._sampled: list[Any] = []  # Taken from a one-encoded iterator, and still owed.
         self._spent = False
 
-    def _shots(self) -> Generator[Shot]:
+    def _encoded(self) -> Generator[Encoded]:
         if self._spent:
             raise SourceError("the iterator of frames is used up; pass a list to read them twice")
         self._spent = isinstance(self._things, Iterator)
         sampled, self._sampled = self._sampled, []
-        yield from map(_shot, itertools.count(), itertools.chain(sampled, self._things))
+        yield from map(_as_encoded, itertools.count(), itertools.chain(sampled, self._things))
 
-    def _sample_shots(self, n: int) -> Generator[Shot]:
+    def _sample_encoded(self, n: int) -> Generator[Encoded]:
         if isinstance(self._things, list | tuple | np.ndarray):
             for index in spread(len(self._things), n):
-                yield _shot(index, self._things[index])
+                yield _as_encoded(index, self._things[index])
             return
         one_shot = isinstance(self._things, Iterator)
         taken = self._sampled if one_shot else []
@@ -104,12 +104,12 @@ class InMemory(Source):
             if index == len(taken):
                 taken += itertools.islice(more, 1)
             if index < len(taken):
-                yield _shot(index, taken[index])
+                yield _as_encoded(index, taken[index])
 
 
-def _shot(index: int, thing: object) -> Shot:
+def _as_encoded(index: int, thing: object) -> Encoded:
     name = (thing.name if isinstance(thing, Frame) else "") or f"frame#{index}"
-    return Shot(name, partial(_load, name, thing))
+    return Encoded(name, partial(_load, name, thing))
 
 
 def _load(name: str, thing: object, decoding: Decoding) -> Frame:

@@ -18,7 +18,7 @@ from panoloc.frame import Frame
 from panoloc.sources.images import Decoding
 from panoloc.sources.messages import message_pixels, message_time
 from panoloc.sources.poses import UNKNOWN, Trajectory, entry_at, quaternion_yaw
-from panoloc.sources.source import Shot, Source, spread
+from panoloc.sources.source import Encoded, Source, spread
 
 log = logging.getLogger(__name__)
 
@@ -106,16 +106,16 @@ class Bag(Source):
                 message = None
             yield recorded, message, message_time(message) or recorded / 1e9
 
-    def _shots(self) -> Generator[Shot]:
+    def _encoded(self) -> Generator[Encoded]:
         with self._opened() as reader:
             for index, (_, message, time) in enumerate(self._messages(reader, self._topic)):
-                yield _shot(f"{self.name}#{index}", message, time)
+                yield _as_encoded(f"{self.name}#{index}", message, time)
 
-    def _sample_shots(self, n: int) -> Generator[Shot]:
+    def _sample_encoded(self, n: int) -> Generator[Encoded]:
         """A bag seeks by time and not by number, so these frames are named by their time."""
         if (self.count or 0) <= 4 * n:
             wanted = set(spread(self.count or 0, n))
-            yield from (shot for index, shot in enumerate(self._shots()) if index in wanted)
+            yield from (encoded for index, encoded in enumerate(self._encoded()) if index in wanted)
             return
         last = -1
         with self._opened() as reader:
@@ -125,7 +125,7 @@ class Bag(Source):
                     self._messages(reader, self._topic, start), 1
                 ):
                     last = recorded
-                    yield _shot(f"{self.name}@{time:.3f}", message, time)
+                    yield _as_encoded(f"{self.name}@{time:.3f}", message, time)
 
     def _trajectory(self, topic: str) -> Trajectory:
         entries = []
@@ -152,9 +152,9 @@ def _default_types() -> Typestore:
     return get_typestore(Stores.ROS2_HUMBLE)
 
 
-def _shot(name: str, message: Any, time: float) -> Shot:
+def _as_encoded(name: str, message: Any, time: float) -> Encoded:
     nbytes = 0 if message is None else len(message.data)
-    return Shot(name, partial(_load, name, message, time), nbytes=nbytes)
+    return Encoded(name, partial(_load, name, message, time), nbytes=nbytes)
 
 
 def _load(name: str, message: Any, time: float, decoding: Decoding) -> Frame:

@@ -1,4 +1,4 @@
-"""OpenCV's VideoCapture, quietly, and its pictures as shots."""
+"""OpenCV's VideoCapture, quietly, and its pictures as frames."""
 
 import os
 import threading
@@ -10,7 +10,7 @@ import cv2
 from panoloc.frame import Frame
 from panoloc.pixels import Pixels
 from panoloc.sources.images import Decoding
-from panoloc.sources.source import Shot
+from panoloc.sources.source import Encoded
 
 PLANAR_FORMATS = {int.from_bytes(code, "little") for code in (b"I420", b"Y42B", b"444P")}
 FULL_RANGE, VIDEO_RANGE = (0, 255), (16, 235)  # The luma of black and of white.
@@ -76,7 +76,9 @@ def luma_range(path: str) -> Levels | None:
     return None
 
 
-def captured_shot(name: str, time: float, picture: Pixels, levels: Levels = FULL_RANGE) -> Shot:
+def captured(
+    name: str, time: float | None, picture: Pixels, levels: Levels = FULL_RANGE
+) -> Encoded:
     """`picture` is BGR, or luma in the range `levels`."""
 
     def load(decoding: Decoding) -> Frame:
@@ -90,7 +92,7 @@ def captured_shot(name: str, time: float, picture: Pixels, levels: Levels = FULL
             image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         return Frame(_stretched(image, levels), time, name=name)
 
-    return Shot(name, load, nbytes=picture.nbytes)
+    return Encoded(name, load, nbytes=picture.nbytes)
 
 
 def _stretched(luma: Pixels, levels: Levels) -> Pixels:

@@ -11,7 +11,7 @@ from panoloc.frame import Frame
 from panoloc.sources import names
 from panoloc.sources.images import IMAGE_SUFFIXES, Decoding, decode_file
 from panoloc.sources.metadata import read_metadata
-from panoloc.sources.source import Shot, Source, printable, spread
+from panoloc.sources.source import Encoded, Source, printable, spread
 
 
 def expanded_path(text: str) -> Path:
@@ -58,15 +58,15 @@ class ImageFiles(Source):
     def files(self) -> list[Path]:
         return [Path(path) for path in self.paths]
 
-    def _shots(self) -> Generator[Shot]:
+    def _encoded(self) -> Generator[Encoded]:
         for path in self.paths:
             name = base_name(path)
-            yield Shot(name, partial(_load, path, name), path)
+            yield Encoded(name, partial(_load, path, name), path)
 
-    def _sample_shots(self, n: int) -> Generator[Shot]:
+    def _sample_encoded(self, n: int) -> Generator[Encoded]:
         for index in spread(len(self.paths), n):
             path = self.paths[index]
-            yield Shot(base_name(path), partial(_load_with_crop, path), path)
+            yield Encoded(base_name(path), partial(_load_with_crop, path), path)
 
 
 def base_name(path: str) -> str:

@@ -37,6 +37,10 @@ class Decoding(NamedTuple):
     grey: bool = False
     least_size: tuple[int, int] | None = None
 
+    def to_8_bits(self, image: Pixels) -> Pixels:
+        """Scale deeper pixels as the rest of their source's are scaled."""
+        return to_8_bits(image)
+
 
 def decode_file(path: str, decoding: Decoding) -> Pixels:
     try:

@@ -20,9 +20,9 @@ from panoloc.errors import SourceError
 from panoloc.frame import Frame
 from panoloc.phrases import counted
 from panoloc.sources import jpeg
-from panoloc.sources.capture import captured_shot, open_capture
+from panoloc.sources.capture import captured, open_capture
 from panoloc.sources.images import Decoding, decode
-from panoloc.sources.source import Shot, Source
+from panoloc.sources.source import Encoded, Source
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +39,12 @@ class Live(Source):
     reads_ahead = False  # What was prepared ahead would be stale.
 
     @abstractmethod
-    def _arrivals(self, stop: threading.Event) -> Generator[Shot]:
+    def _arrivals(self, stop: threading.Event) -> Generator[Encoded]:
         """Every frame as it comes, until `stop` is set."""
 
-    def _shots(self) -> Generator[Shot]:
+    def _encoded(self) -> Generator[Encoded]:
         changed, stop = threading.Condition(), threading.Event()
-        newest: list[Shot] = []
+        newest: list[Encoded] = []
         ending: list[Exception | None] = []
         dropped = 0
 
@@ -52,11 +52,11 @@ class Live(Source):
             nonlocal dropped
             failure = None
             try:
-                with closing(self._arrivals(stop)) as shots:
-                    for shot in shots:
+                with closing(self._arrivals(stop)) as stream:
+                    for encoded in stream:
                         with changed:
                             dropped += len(newest)
-                            newest[:] = [shot]
+                            newest[:] = [encoded]
                             changed.notify()
             except Exception as error:
                 failure = error
@@ -74,8 +74,8 @@ class Live(Source):
                         changed.wait(POLL)
                     if not newest:
                         break
-                    shot = newest.pop()
-                yield shot
+                    encoded = newest.pop()
+                yield encoded
         finally:
             stop.set()
             thread.join(timeout=1.0)
@@ -94,7 +94,7 @@ class LiveCamera(Live):
         self._numbers = count()
         super().__init__(_camera_name(target), None)
 
-    def _arrivals(self, stop: threading.Event) -> Generator[Shot]:
+    def _arrivals(self, stop: threading.Event) -> Generator[Encoded]:
         if self._is_stream:
             limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, TIMEOUT_MS]
             limits += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, TIMEOUT_MS]
@@ -110,7 +110,7 @@ class LiveCamera(Live):
                 ok, image = capture.read()
                 if not ok:
                     raise SourceError(f"{self.name}: stopped sending frames; {remedy}")
-                yield captured_shot(f"{self.name}#{next(self._numbers)}", time.time(), image)
+                yield captured(f"{self.name}#{next(self._numbers)}", time.time(), image)
         finally:
             capture.release()
 
@@ -147,29 +147,31 @@ class Pipe(Live):
                 break
         is_file = stat.S_ISREG(os.fstat(self._descriptor).st_mode)
         self.is_live = not (is_file or self._ended or len(self._head) >= PROBE_BYTES)
+        self.is_bare = not self.is_live
 
-    def _shots(self) -> Generator[Shot]:
+    def _encoded(self) -> Generator[Encoded]:
         if self.is_live:
-            return super()._shots()
+            return super()._encoded()
         if self._spent:
             raise SourceError(f"{self.name}: can't be read twice; save it as a .mjpg file")
         self._spent = not self._ended
         return self._split(chain([bytes(self._head)], self._chunks(lambda: False)), count())
 
-    def _sample_shots(self, n: int) -> Generator[Shot]:
+    def _sample_encoded(self, n: int) -> Generator[Encoded]:
         if self.is_live:
-            yield from super()._sample_shots(n)
+            yield from super()._sample_encoded(n)
         else:
             yield from islice(self._split([bytes(self._head)], count()), n)
 
-    def _arrivals(self, stop: threading.Event) -> Generator[Shot]:
+    def _arrivals(self, stop: threading.Event) -> Generator[Encoded]:
         head, self._head = bytes(self._head), bytearray()
         return self._split(chain([head], self._chunks(stop.is_set)), self._numbers)
 
-    def _split(self, chunks: Iterable[bytes], numbers: Iterator[int]) -> Generator[Shot]:
+    def _split(self, chunks: Iterable[bytes], numbers: Iterator[int]) -> Generator[Encoded]:
         for data in jpeg.split(chunks):
-            name = f"{self.name}#{next(numbers)}"
-            yield Shot(name, partial(_load, name, time.time() if self.is_live else None, data))
+            name = f"{self.name}#{(number := next(numbers))}"
+            when = time.time() if self.is_live else self._time_by_rate(number)
+            yield Encoded(name, partial(_load, name, when, data))
 
     def _chunks(self, should_stop: Callable[[], bool]) -> Iterator[bytes]:
         while not (self._ended or should_stop()):

@@ -2,9 +2,12 @@
 
 import copy
 import glob
+import logging
+import math
 import os
 import re
 from collections.abc import Iterable
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,7 @@ import numpy as np
 
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
+from panoloc.phrases import option
 from panoloc.sources import files
 from panoloc.sources.arrays import InMemory
 from panoloc.sources.bags import BAG_SUFFIXES, Bag
@@ -23,6 +27,8 @@ from panoloc.sources.names import natural_key
 from panoloc.sources.posing import named_poses, own_poses
 from panoloc.sources.source import Source
 from panoloc.sources.video import VIDEO_SUFFIXES, Video
+
+log = logging.getLogger(__name__)
 
 type Named = str | os.PathLike[str]
 
@@ -36,6 +42,7 @@ def read(
     spacing: float | None = None,
     origin: tuple[float, float] | None = None,
     grey: bool = False,
+    fps: float | None = None,
 ) -> Source:
     """Open images, a recording or a camera as a stream of frames.
 
@@ -53,16 +60,26 @@ def read(
         origin: The latitude and longitude, in degrees, that GPS poses count from. By default the
             first photo's.
         grey: Decode to grey, which is faster.
+        fps: Frames a second of a recording that stores no times: a bare .h264, .h265 or .mjpg
+            file, or a piped one. Without it, their frames have no time.
     """
+    if fps is not None and not (isinstance(fps, Real) and 0 < fps < math.inf):
+        raise SourceError(f"{option('fps')} is {fps!r}; give the frames a second, such as 30")
     if isinstance(source, Source):
         if poses not in (None, "none", "auto") or odometry is not None:
             raise SourceError(f"{source.name}: is open already; name its poses to the first `read`")
+        if fps not in (None, source.fps) and source.is_bare:
+            raise SourceError(f"{source.name}: is open already; give its fps to the first `read`")
         if poses != "auto" or source.poses_chosen or not source.files():
             return source
         opened = copy.copy(source)  # The caller's own stays blind to poses.
     else:
         opened = _open(source, topic)
         opened.grey = grey
+        if fps and opened.is_bare:
+            opened.fps = float(fps)
+        elif fps:
+            log.warning("%s: is no bare video stream, so %s isn't used", opened.name, option("fps"))
     opened.origin, opened.poses_chosen = opened.origin or origin, poses is not None
     if poses == "auto":
         opened.poses = own_poses(opened)

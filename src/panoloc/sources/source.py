@@ -23,7 +23,7 @@ MAX_SAMPLE_BYTES = 512 << 20
 HOPELESS = 100  # Corrupt frames at the very start, after which we stop hoping for a good one.
 
 
-class Shot(NamedTuple):
+class Encoded(NamedTuple):
     """A frame still to be decoded, on any thread.
 
     `key` finds its pose, if its name doesn't. `nbytes` is the memory that it holds till then.
@@ -43,6 +43,8 @@ class Source(ABC):
         count: The number of frames, corrupt ones included, if known. A video's is an estimate.
         is_recording: Frames come at a rate, so that many look alike: video, bags, live cameras.
         is_live: Frames that come while the caller is busy are dropped, so no delay builds up.
+        has_clock: False for a bare stream of pictures with no `fps`, whose frames have no time.
+        fps: Frames a second, as the user gave them, for a source that stores no times.
         skipped: Corrupt frames in the latest reading.
         origin: The latitude and longitude, in degrees, of x = y = 0, if poses come from GPS.
         home: The folder that the user named, if any.
@@ -52,6 +54,7 @@ class Source(ABC):
     is_recording = False
     is_live = False
     reads_ahead = True
+    is_bare = False  # A recording that stores no times, such as a .h264 or .mjpg file.
 
     def __init__(self, name: str, count: int | None) -> None:
         self.name = printable(name)
@@ -59,6 +62,7 @@ class Source(ABC):
         self.skipped = 0
         self.origin: tuple[float, float] | None = None
         self.grey = False
+        self.fps: float | None = None
         self.home: Path | None = None
         self.poses_chosen = False
         self.poses: Lookup | None = None
@@ -68,6 +72,10 @@ class Source(ABC):
         with closing(self.prepared(lambda frame: None)) as frames:
             for frame, _ in frames:
                 yield frame
+
+    @property
+    def has_clock(self) -> bool:
+        return not self.is_bare or self.fps is not None
 
     def files(self) -> list[Path]:
         """The files that its frames come from."""
@@ -82,11 +90,11 @@ class Source(ABC):
         """
         decoding = Decoding(self.grey, least_size)
 
-        def prepare(shot: Shot) -> tuple[Frame, Result] | str:
-            frame = self._load(shot, decoding)
+        def prepare(encoded: Encoded) -> tuple[Frame, Result] | str:
+            frame = self._load(encoded, decoding)
             return frame if isinstance(frame, str) else (frame, work(frame))
 
-        return self._counted(self._map(prepare, self._shots()))
+        return self._counted(self._map(prepare, self._encoded()))
 
     def sample(self, n: int) -> list[Frame]:
         """Up to `n` frames at full size, spread over the source; the first, if it can't seek.
@@ -107,7 +115,7 @@ class Source(ABC):
         frames: list[Frame] = []
         fault, fitting = "", n
         load = partial(self._load, decoding=Decoding(self.grey))
-        with closing(self._map(load, self._sample_shots(n))) as outcomes:
+        with closing(self._map(load, self._sample_encoded(n))) as outcomes:
             for outcome in outcomes:
                 if isinstance(outcome, str):
                     fault = fault or outcome
@@ -121,32 +129,33 @@ class Source(ABC):
         return frames, fault
 
     def _map[Outcome: Frame | tuple[Frame, object] | str](
-        self, job: Callable[[Shot], Outcome], shots: Generator[Shot]
+        self, job: Callable[[Encoded], Outcome], stream: Generator[Encoded]
     ) -> Generator[Outcome]:
-        with closing(shots):
+        with closing(stream):
             threaded = self.reads_ahead and self.count != 1
-            yield from map_ahead(job, shots, _size) if threaded else map(job, shots)
+            yield from map_ahead(job, stream, _size) if threaded else map(job, stream)
 
     @abstractmethod
-    def _shots(self) -> Generator[Shot]:
+    def _encoded(self) -> Generator[Encoded]:
         """Every frame in order. It does only what can't be done in parallel."""
 
-    def _sample_shots(self, n: int) -> Generator[Shot]:
-        with closing(self._shots()) as shots:
-            yield from islice(shots, n)
+    def _sample_encoded(self, n: int) -> Generator[Encoded]:
+        with closing(self._encoded()) as stream:
+            yield from islice(stream, n)
 
-    def _load(self, shot: Shot, decoding: Decoding) -> Frame | str:
+    def _load(self, encoded: Encoded, decoding: Decoding) -> Frame | str:
         """The frame with its poses, or what is wrong with it."""
         try:
-            frame = shot.load(decoding)
+            frame = encoded.load(decoding)
         except BadFrameError as error:
-            return f"{shot.name}: {error}"
-        key = shot.key or shot.name
+            return f"{encoded.name}: {error}"
+        key = encoded.key or encoded.name
         if self.poses:
             found = self.poses(key, frame.time)
             frame = replace(
                 frame,
                 pose=found.pose,
+                off_plane=(0.0, 0.0, 0.0),  # A Pose3D fills it again.
                 has_yaw=found.has_yaw,
                 label=found.label or frame.label,
                 time=found.time if frame.time is None else frame.time,
@@ -154,7 +163,7 @@ class Source(ABC):
         if self.odometry:
             found = self.odometry(key, frame.time)
             if found.pose and not found.has_yaw:
-                raise SourceError(f"{shot.name}: its odometry has no yaw; add a yaw column")
+                raise SourceError(f"{encoded.name}: its odometry has no yaw; add a yaw column")
             frame = replace(frame, odometry=found.pose)
         return frame
 
@@ -191,19 +200,28 @@ class Source(ABC):
             share = f"{unposed:,} of {counted(good, 'frame')}"
             log.warning("%s: no pose for %s; the first is %r", self.name, share, first_unposed)
 
+    def _time_by_rate(self, number: int) -> float | None:
+        return number / self.fps if self.fps else None
+
     def _no_frames(self) -> SourceError:
         return SourceError(f"{self.name}: there are no frames; check what was recorded")
 
 
-def _size(shot: Shot, outcome: Frame | tuple[Frame, object] | str) -> int:
+def _size(encoded: Encoded, outcome: Frame | tuple[Frame, object] | str) -> int:
     if isinstance(outcome, str):
-        return max(shot.nbytes, 1 << 20)  # A guess, lest we run far ahead into large frames.
-    return max(shot.nbytes, (outcome if isinstance(outcome, Frame) else outcome[0]).image.nbytes)
+        return max(encoded.nbytes, 1 << 20)  # A guess, lest we run far ahead into large frames.
+    return max(encoded.nbytes, (outcome if isinstance(outcome, Frame) else outcome[0]).image.nbytes)
 
 
 def printable(name: str) -> str:
     """A file name that isn't UTF-8 could be neither printed nor stored."""
     return name.encode(errors="replace").decode()
+
+
+def frame_number(name: str) -> int | None:
+    """The 123 in `run.mp4#123`, which is the key that a recording's frame gives its lookup."""
+    _, mark, number = name.rpartition("#")
+    return int(number) if mark and number.isdecimal() else None
 
 
 def spread(count: int, n: int) -> list[int]:
