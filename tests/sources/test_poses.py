@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from panoloc.errors import SourceError
-from panoloc.geometry import Pose, wrap
+from panoloc.geometry import Pose, Pose3D, wrap
 from panoloc.sources import read, tables, tum_line
 from panoloc.sources.poses import Trajectory
 from panoloc.sources.tables import parse_table
@@ -20,7 +20,7 @@ def poses(source, **options):
 
 
 def parsed(text):
-    return parse_table("poses.csv", text.splitlines(keepends=True))
+    return parse_table("poses.csv", text.splitlines(keepends=True)).entries
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,13 @@ def test_a_table_as_people_save_it(folder, text):
         ("filename,x,y\nz.jpg,1,2", "line 2: neither 'z.jpg'"),
         ("time,x,y\n1,1,2", "add a filename column"),
         ("1 0 0 0 0 0 0 1\n2 0 0 0 0", "line 2: .*cut short"),
-        ("1 0 0 0 0 0 0 1\n2 3 0.1 9 0 0 0 1", "optical frame"),
+        ("1 0 0 0 0 0 0 1\n2 0 0.1 -9 0 0 0 1", "optical frame"),
+        ("time,x,y,z\n1,0,0,0\n2,1,0.1,9", "optical frame"),
+        ("0 0 0 0 abc 0 0 1\n1 0 0 0 0 0 0 1", "line 1: qx is 'abc'"),
+        ("0 0 0 0 0\n1 0 0 0 0 0 0 1", "line 1: .*cut short"),
+        ("# poses\n0 0 0 0 0 0 1\n1 0 0 0 0 0 1", "line 2: neither TUM's 8"),
+        ("1 2 3 4 5 6 7 8 9 10 11 12", "line 1: .*KITTI"),
+        ("1 0 0 0 0 1 0 0 0 0 1 0\n" * 2, "2 rows for 1 frame"),
         ("time,x,y\n1,0,0\n1,5,5", "line 3: .*same time"),
         ("filename,x,y,label\na.jpg,1,2,k\udcfcche", "UTF-8"),
     ],
@@ -95,7 +101,7 @@ def test_a_bad_table_names_its_fault(folder, text, cause):
 )
 def test_timed_tables(text):
     (entry,) = parsed(text)
-    assert (entry.time, entry.pose, entry.has_yaw) == (1700000000.5, Pose(1, 2, 0), True)
+    assert (entry.time, entry.pose, entry.has_yaw) == (1700000000.5, Pose3D(1, 2), True)
 
 
 def test_table_limits(tmp_path, monkeypatch):
@@ -172,7 +178,7 @@ def test_grid_names(folder):
     root = folder("cv_5_14_bw0.10.png", "map.png")
     for pattern in "cv_{x}_{y}_*", "*{x}_{y}*":
         assert list(poses(root, poses=pattern, spacing=0.5).values()) == [Pose(2.5, 7), None]
-    with pytest.raises(SourceError, match="--spacing"):
+    with pytest.raises(SourceError, match="spacing="):
         read(root, poses="cv_{x}_{y}_*")
     with pytest.raises(SourceError, match="fits no name"):
         read(root, poses="im_{x}_{y}", spacing=1)
@@ -234,9 +240,9 @@ any_pose = st.builds(Pose, metres, metres, st.floats(-math.pi, math.pi))
 def test_tum_lines_read_back(path):
     lines = [tum_line(1.7e9 + n / 10, pose) for n, pose in enumerate(path)]
     assert all(len(line.split(" ")) == 8 for line in lines)
-    trajectory = Trajectory("tum", parse_table("tum", ["# a comment", *lines]))
+    trajectory = Trajectory("tum", parse_table("tum", ["# a comment", *lines]).entries)
     for n, pose in enumerate(path):
-        found = trajectory("", 1.7e9 + n / 10).pose
+        found = trajectory("", 1.7e9 + n / 10).pose.planar
         assert found.distance_to(pose) < 1e-5
         assert abs(wrap(found.yaw - pose.yaw)) < 1e-6
 

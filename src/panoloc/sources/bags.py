@@ -1,163 +1,210 @@
-"""ROS 1 and ROS 2 bags, through `rosbags`, with no ROS installed."""
+"""ROS 1 and ROS 2 bags as a source, with no ROS installed."""
 
 import logging
-import math
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-lazy from rosbags.highlevel import AnyReader
-lazy from rosbags.typesys import Stores, get_typestore
-lazy from rosbags.typesys.store import Typestore
-
-from panoloc.errors import BadFrameError, PanolocError, SourceError
+from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
+from panoloc.phrases import counted, option
+from panoloc.pixels import Pixels
+from panoloc.sources import bag_poses
+from panoloc.sources.axes import to_ros_axes
+from panoloc.sources.bag_camera import camera_info
+from panoloc.sources.bag_files import BAG_SUFFIXES, METADATA, find_bag
+from panoloc.sources.bag_poses import FIX_TYPES, ODOMETRY_TYPES, POSE_TYPES
 from panoloc.sources.images import Decoding
-from panoloc.sources.messages import message_pixels, message_time
-from panoloc.sources.poses import UNKNOWN, Trajectory, entry_at, quaternion_yaw
+from panoloc.sources.messages import message_pixels, video_codec
+from panoloc.sources.poses import Entry, Trajectory
+from panoloc.sources.recording import Recording
 from panoloc.sources.source import Encoded, Source, spread
+from panoloc.sources.transforms import Transforms
+lazy from panoloc.sources.packets import decoded, picture_pixels
+
+__all__ = ["BAG_SUFFIXES", "Bag", "find_bag"]
 
 log = logging.getLogger(__name__)
 
-BAG_SUFFIXES = (".bag", ".mcap", ".db3", ".db3.zstd", ".mcap.zstd")
-IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-ODOMETRY_TYPES = ("nav_msgs/msg/Odometry",)
-POSE_TYPES = (
-    *ODOMETRY_TYPES,
-    "geometry_msgs/msg/PoseStamped",
-    "geometry_msgs/msg/PoseWithCovarianceStamped",
+IMAGE_TYPES = (
+    "sensor_msgs/msg/Image",
+    "sensor_msgs/msg/CompressedImage",
+    "foxglove_msgs/msg/CompressedVideo",
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket",
 )
+PROBES = 10  # Messages among which one should be undamaged.
 
 
 class Bag(Source):
-    """One image topic. Times are the headers' stamps, or the recorder's where those are zero."""
+    """One image topic. Times are the headers' stamps, or the recorder's where those are zero.
+
+    A folder stands for all the files of its recording. A file stands for itself, as it does for
+    `rosbag play`, so that naming several reads nothing twice.
+    """
 
     is_recording = True
 
     def __init__(self, path: Path, topic: str | None) -> None:
-        self._path = path
-        with self._opened() as reader:
-            self._topics = {name: info for name, info in reader.topics.items() if info.msgcount}
-            self._start, self._end = reader.start_time, reader.end_time
-        self._topic = self._choose(IMAGE_TYPES, topic, "image", "--topic")
-        super().__init__(path.resolve().name, self._topics[self._topic].msgcount)
+        path = path.parent if path.name == METADATA else path
+        if not (parts := find_bag(path)):
+            raise SourceError(f"{path}: not the files of one bag; name the one to read")
+        self._path, self._parts = path, parts
+        self._recording = recording = Recording(path, parts if path.is_dir() else [path])
+        topics = recording.topics_of(IMAGE_TYPES)
+        self._topic = recording.choose(topics, topic, "image", option("topic"))
+        super().__init__(path.resolve().name, recording.count(self._topic))
 
     def files(self) -> list[Path]:
-        return list(self._path.iterdir()) if self._path.is_dir() else [self._path]
+        """With those that hold the rest of the recording, a crashed database's log included."""
+        beside = [Path(f"{part}{end}") for part in self._parts for end in ("-wal", ".zstd")]
+        beside.append(self._parts[0].with_name(METADATA))
+        return self._parts + [path for path in beside if path.exists()]
 
     def own_poses(self) -> Trajectory | None:
-        return self.topic_poses(None) if self._topics_of(POSE_TYPES) else None
+        """From the only topic that tracks the robot. Satellite fixes are the last resort."""
+        recording = self._recording
+        if topics := bag_poses.tracking_topics(recording, POSE_TYPES, self._topic):
+            return self.topic_poses(recording.choose(topics, None, "pose", option("poses")))
+        topics = bag_poses.tracking_topics(recording, FIX_TYPES, self._topic)
+        if len(topics) == 1 and (fixes := self._fixes(topics[0])):
+            return fixes
+        if others := recording.topics_of(POSE_TYPES + FIX_TYPES):
+            log.warning(
+                "%s: no poses are taken, as no topic plainly tracks the robot; if one of %s does, "
+                "name it with %s", self.name, ", ".join(others), option("poses"),
+            )  # fmt: skip
+        return None
 
     def own_odometry(self) -> Trajectory:
-        return self._trajectory(self._choose(ODOMETRY_TYPES, None, "odometry", "--odometry"))
+        topics = self._recording.topics_of(ODOMETRY_TYPES)
+        topics = bag_poses.tracking_topics(self._recording, ODOMETRY_TYPES, self._topic) or topics
+        return self.topic_poses(
+            self._recording.choose(topics, None, "odometry", option("odometry"))
+        )
 
-    def topic_poses(self, topic: str | None) -> Trajectory:
-        return self._trajectory(self._choose(POSE_TYPES, topic, "pose", "--poses"))
+    def topic_poses(self, wanted: str) -> Trajectory:
+        """From a topic, or from tf if `wanted` names two frames, as in `map:base_link`."""
+        recording = self._recording
+        if wanted.count(":") == 1:
+            world, body = (frame.strip("/") for frame in wanted.split(":"))
+            transforms = Transforms(recording)
+            if first := self._first_part:
+                transforms.add_static(first)
+            name, entries = f"{self._path}, tf {wanted}", transforms.poses(world, body)
+            return self._trajectory(name, to_ros_axes(name, entries, bag_poses.body_of(body)))
+        topics = recording.topics_of(POSE_TYPES + FIX_TYPES)
+        topic = recording.choose(topics, wanted, "pose", option("poses"))
+        name = f"{self._path}, topic {topic}"
+        if recording.topics[topic].type in POSE_TYPES:
+            return self._trajectory(name, bag_poses.topic_entries(recording, topic, name))
+        if fixes := self._fixes(topic):
+            return fixes
+        raise SourceError(f"{name}: the receiver never had a fix; choose other poses")
 
     def span(self) -> tuple[float, float] | None:
         """Roughly the images' first and last time, on the clock of their stamps."""
-        with self._opened() as reader:
-            for _, message, time in islice(self._messages(reader, self._topic), 1):
-                if message is not None:
-                    return time, time + (self._end - self._start) / 1e9
-        return None
+        if not self._first:
+            return None
+        recorded = self._recording.times(self._topic)
+        return self._first[1], self._first[1] + int(recorded[-1] - recorded[0]) / 1e9
 
-    def _topics_of(self, types: tuple[str, ...]) -> list[str]:
-        return sorted(name for name, info in self._topics.items() if info.msgtype in types)
+    def _fixes(self, topic: str) -> Trajectory | None:
+        entries, origin = bag_poses.fix_entries(self._recording, topic, self.origin)
+        if not (origin and any(entry.pose for entry in entries)):
+            return None
+        self.origin = origin
+        log.info("%s: GPS poses, in metres east and north of %.6f, %.6f", self.name, *origin)
+        return self._trajectory(f"{self._path}, topic {topic}", entries)
 
-    def _choose(self, types: tuple[str, ...], wanted: str | None, kind: str, flag: str) -> str:
-        topics = self._topics_of(types)
-        fits = [name for name in topics if not wanted or name.strip("/") == wanted.strip("/")]
-        if len(fits) == 1:
-            return fits[0]
-        if not topics:
-            others = ", ".join(sorted(self._topics)) or "none"
-            asked = f" such as {wanted}" if wanted else ""
-            raise SourceError(f"{self._path}: no {kind} topic{asked}; its topics are: {others}")
-        cause = f"no {kind} topic {wanted}" if wanted else f"several {kind} topics"
-        raise SourceError(f"{self._path}: {cause}; pass {flag} with one of {', '.join(topics)}")
-
-    @contextmanager
-    def _opened(self) -> Iterator[AnyReader]:
-        try:
-            with AnyReader([self._path], default_typestore=_default_types()) as reader:
-                yield reader
-        except PanolocError:
-            raise
-        except Exception as error:  # Damage surfaces from struct, SQLite, lz4, zstd and more.
-            cause = " ".join(str(error).split())[:200] or type(error).__name__
-            raise SourceError(
-                f"{self._path}: the bag is damaged or cut short ({cause}); "
-                "mend it with `rosbag reindex`, `ros2 bag reindex` or `mcap recover`"
-            ) from None
-
-    def _messages(
-        self, reader: AnyReader, topic: str, start: int | None = None
-    ) -> Iterator[tuple[int, Any, float]]:
-        """When each message was recorded (ns), the message or None if damaged, and its time."""
-        wanted = [connection for connection in reader.connections if connection.topic == topic]
-        for connection, recorded, data in reader.messages(wanted, start=start):
-            try:
-                message = reader.deserialize(data, connection.msgtype)
-            except Exception:
-                message = None
-            yield recorded, message, message_time(message) or recorded / 1e9
-
-    def _encoded(self) -> Generator[Encoded]:
-        with self._opened() as reader:
-            for index, (_, message, time) in enumerate(self._messages(reader, self._topic)):
-                yield _as_encoded(f"{self.name}#{index}", message, time)
-
-    def _sample_encoded(self, n: int) -> Generator[Encoded]:
-        """A bag seeks by time and not by number, so these frames are named by their time."""
-        if (self.count or 0) <= 4 * n:
-            wanted = set(spread(self.count or 0, n))
-            yield from (encoded for index, encoded in enumerate(self._encoded()) if index in wanted)
-            return
-        last = -1
-        with self._opened() as reader:
-            for part in range(n):
-                start = max(self._start + (self._end - self._start) * part // n, last + 1)
-                for recorded, message, time in islice(
-                    self._messages(reader, self._topic, start), 1
-                ):
-                    last = recorded
-                    yield _as_encoded(f"{self.name}@{time:.3f}", message, time)
-
-    def _trajectory(self, topic: str) -> Trajectory:
-        entries = []
-        with self._opened() as reader:
-            for _, message, time in self._messages(reader, topic):
-                entry = UNKNOWN
-                if message is not None:
-                    pose = getattr(message.pose, "pose", message.pose)
-                    at, turn = pose.position, pose.orientation
-                    if math.isfinite(at.x + at.y):
-                        yaw = quaternion_yaw(turn.x, turn.y, turn.z, turn.w)
-                        entry = entry_at(at.x, at.y, yaw)
-                entries.append(entry._replace(time=time))
-        trajectory = Trajectory(f"{self._path}, topic {topic}", entries)
+    def _trajectory(self, name: str, entries: list[Entry]) -> Trajectory:
+        trajectory = Trajectory(name, entries)
         if span := self.span():
             trajectory.check_overlap(self._topic, *span)
-        log.info("%s: reading poses from %s", self.name, topic)
+        log.info("Reading poses from %s", name)
         return trajectory
 
+    @cached_property
+    def _first(self) -> tuple[Any, float] | None:
+        """The first image message that isn't damaged, and its time."""
+        with closing(self._recording.messages(self._topic, range(PROBES))) as messages:
+            return next((each for each in messages if each.message), None)
 
-@cache
-def _default_types() -> Typestore:
-    """For older ROS 2 bags, which hold no definitions. The messages we read never changed."""
-    return get_typestore(Stores.ROS2_HUMBLE)
+    @cached_property
+    def _first_part(self) -> Recording | None:
+        """If a later file was named, the first, which holds what was sent only once."""
+        if self._path.is_dir() or self._path == self._parts[0]:
+            return None
+        try:
+            return Recording(self._parts[0], self._parts[:1])
+        except SourceError:
+            return None
+
+    def _encoded(self) -> Generator[Encoded]:
+        self._recording.warn_of_faults()
+        if len(self._parts) > 1 and not self._path.is_dir():
+            files = counted(len(self._parts), "file")
+            log.info("%s: is one of a recording's %s; its folder gives them all", self.name, files)
+        with closing(self._read(range(self.count or 0))) as stream:
+            for at, (number, encoded) in enumerate(stream):
+                if number and not at:
+                    lost = counted(number, "frame")
+                    log.warning("%s: skipped %s before the first key frame", self.name, lost)
+                yield encoded
+
+    def _sample_encoded(self, n: int) -> Generator[Encoded]:
+        count = self.count or 0
+        info = camera_info(self._recording, self._topic)
+        if info is None and self._first_part:
+            info = camera_info(self._first_part, self._topic)
+        if not self._codec:
+            yield from (encoded for _, encoded in self._read(spread(count, n), info))
+            return
+        # Video can be decoded only from a key frame on, so take the first in each of n parts.
+        first = count
+        for part in range(n):
+            numbers = range(count * part // n, count * (part + 1) // n if part else count)
+            with closing(self._read(numbers, info)) as stream:
+                for number, encoded in islice(stream, 1):
+                    if part == 0:
+                        first = number
+                    if part == 0 or number > first:
+                        yield encoded
+
+    @cached_property
+    def _codec(self) -> str | None:
+        try:
+            return video_codec(self._first[0]) if self._first else None
+        except BadFrameError as error:
+            raise SourceError(f"{self._path}, topic {self._topic}: {error}") from None
+
+    def _read(self, numbers: Sequence[int], info: Any = None) -> Generator[tuple[int, Encoded]]:
+        def encoded(number: int, time: float, load: Any, thing: Any, nbytes: int) -> Encoded:
+            name = f"{self.name}#{number}"
+            return Encoded(name, partial(_load, name, time, info, load, thing), nbytes=nbytes)
+
+        with closing(self._recording.messages(self._topic, numbers)) as messages:
+            numbered = zip(numbers, messages, strict=True)
+            if self._codec:
+                for number, time, picture in decoded(self._codec, numbered):
+                    nbytes = sum(plane.buffer_size for plane in picture.planes) if picture else 0
+                    yield number, encoded(number, time, picture_pixels, picture, nbytes)
+                return
+            for number, (message, time) in numbered:
+                nbytes = len(message.data) if message else 0
+                yield number, encoded(number, time, message_pixels, message, nbytes)
 
 
-def _as_encoded(name: str, message: Any, time: float) -> Encoded:
-    nbytes = 0 if message is None else len(message.data)
-    return Encoded(name, partial(_load, name, message, time), nbytes=nbytes)
-
-
-def _load(name: str, message: Any, time: float, decoding: Decoding) -> Frame:
-    if message is None:
+def _load[Thing](
+    name: str,
+    time: float,
+    info: Any,
+    pixels: Callable[[Thing, Decoding], Pixels],
+    thing: Thing | None,
+    decoding: Decoding,
+) -> Frame:
+    if thing is None:
         raise BadFrameError("the message is damaged; copy the bag again")
-    return Frame(message_pixels(message, decoding), time, name=name)
+    return Frame(pixels(thing, decoding), time, name=name, camera_info=info)

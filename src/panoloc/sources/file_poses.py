@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from panoloc.errors import SourceError
+from panoloc.phrases import counted, option
 from panoloc.sources import names
 from panoloc.sources.files import ImageFiles, base_name, list_folder
 from panoloc.sources.geodesy import Degrees, local_entry
@@ -20,13 +21,21 @@ TABLE_NAMES = ("poses.csv", "database_entries.csv")
 GPS_PROBES = 16  # Photos asked for a position before we conclude that none has one.
 
 
+def pose_files(folder: Path) -> list[Path]:
+    """Every file of poses or labels that may be read unasked for the frames in `folder`."""
+    tables = [Path(entry) for entry in list_folder(folder) if entry.name.lower() in TABLE_NAMES]
+    labels = names.cold_label_file(folder)
+    return sorted(tables) + [labels] * labels.is_file()
+
+
 def find_table(folder: Path) -> Path | None:
     """The pose table that a folder brings, in any letter case."""
     present = sorted(entry.name for entry in list_folder(folder) if entry.name[-1] in "vV")
     for wanted in TABLE_NAMES:
         found = [name for name in present if name.lower() == wanted]
         if len(found) > 1:
-            raise SourceError(f"{folder}: both {found[0]} and {found[1]}; name one with --poses")
+            both = f"both {found[0]} and {found[1]}"
+            raise SourceError(f"{folder}: {both}; name one with {option('poses')}")
         if found:
             return folder / found[0]
     return None
@@ -55,8 +64,8 @@ def own_poses(files: ImageFiles) -> Lookup | None:
     return by_key(found) if found else None
 
 
-def table_poses(files: ImageFiles, table: Path) -> Lookup:
-    return by_key(_from_table(files, table, files.paths, must_fit=True))
+def table_poses(files: ImageFiles, table: Path, scale: float | None) -> Lookup:
+    return by_key(_from_table(files, table, files.paths, must_fit=True, scale=scale))
 
 
 def grid_poses(files: ImageFiles, pattern: str, spacing: float | None) -> Lookup:
@@ -67,10 +76,20 @@ def grid_poses(files: ImageFiles, pattern: str, spacing: float | None) -> Lookup
     return by_key({p: e for p, e in zip(files.paths, entries, strict=True) if e})
 
 
+def check_row_count(table: Path, rows: int, source: str, frames: int) -> None:
+    """Where poses go by row, one that is missing would shift all the rest."""
+    if rows != frames:
+        raise SourceError(
+            f"{table}: its poses go by row, but it has {counted(rows, 'row')} for "
+            f"{counted(frames, 'frame')} of {source}; give one for each frame"
+        )
+
+
 def _from_table(
-    files: ImageFiles, table: Path, paths: Sequence[str], must_fit: bool
+    files: ImageFiles, table: Path, paths: Sequence[str], must_fit: bool, scale: float | None = None
 ) -> dict[str, Entry]:
-    entries = read_table(table)
+    rows = read_table(table, scale, Path(paths[0]).parent)
+    entries = rows.entries
     first = base_name(paths[0])
     if named := [entry for entry in entries if entry.name]:
         found = match_files(table, named, paths)
@@ -81,6 +100,9 @@ def _from_table(
             )
         return found
     times = {path: time for path in paths if (time := names.name_time(base_name(path))) is not None}
+    if rows.by_row and not (times and rows.has_times):
+        check_row_count(table, len(entries), files.name, len(paths))
+        return dict(zip(paths, entries, strict=True))
     if not times:
         raise SourceError(
             f"{table}: its poses go by time, but names such as {first!r} give none; "

@@ -12,7 +12,10 @@ type Degrees = tuple[float, float]  # Latitude and longitude.
 
 
 def local_entry(position: Degrees, heading: float | None, origin: Degrees) -> Entry:
-    """Metres east (x) and north (y) on the plane that touches the Earth at `origin`."""
+    """Metres east (x) and north (y) on the plane that touches the Earth at `origin`.
+
+    z is 0: a receiver's altitude is metres off, and a place's height is taken as exact.
+    """
     x, y, z = np.subtract(_earth_centred(position), _earth_centred(origin)).tolist()
     latitude, longitude = map(math.radians, origin)
     east = y * math.cos(longitude) - x * math.sin(longitude)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from panoloc.errors import SourceError
+from panoloc.phrases import option
 from panoloc.sources.poses import Entry, compass_yaw, entry_at
 
 NUMBER = r"[-+]?\d+(?:\.\d+)?"
@@ -49,9 +50,13 @@ def check_one_zone(source: str, names: Sequence[str]) -> None:
         raise SourceError(f"{source}: the names are in UTM zones {zones}; map each zone by itself")
 
 
+def cold_label_file(folder: Path) -> Path:
+    return folder.absolute().parent / "localization" / "places.lst"
+
+
 def cold_labels(folder: Path) -> dict[str, str]:
     """The room of each image, if `folder` is a camera's in a COLD sequence."""
-    path = folder.absolute().parent / "localization" / "places.lst"
+    path = cold_label_file(folder)
     if not path.is_file():
         return {}
     try:
@@ -71,8 +76,8 @@ def grid_poses(pattern: str, spacing: float | None, names: Sequence[str]) -> lis
         raise SourceError(f"{pattern}: a grid needs {{x}} and {{y}} once each, with text between")
     if spacing is None or not 0 < spacing < math.inf:
         raise SourceError(
-            f"{pattern}: a grid needs its step in metres; pass --spacing, "
-            "or to evaluate --grid-spacing"
+            f"{pattern}: a grid needs its step in metres; pass {option('spacing')}, "
+            f"or to evaluate {option('grid_spacing')}"
         )
     wildcards = {"*": ".*?", "?": "."} | {
         f"{{{axis}}}": rf"(?<!\d)(?P<{axis}>{NUMBER})(?!\d)" for axis in "xy"

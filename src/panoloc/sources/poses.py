@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from panoloc.errors import SourceError
-from panoloc.geometry import Pose, wrap
+from panoloc.geometry import Pose3D, wrap
 from panoloc.sources.images import IMAGE_SUFFIXES
+from panoloc.sources.rotations import Quaternion, between, quaternion_pose
 
 SAME_MOMENT = 0.02  # Seconds by which a frame may miss a pose that has no neighbour to blend with.
 MAX_GAP = 1.0  # Seconds without poses that are bridged, or `GAP_STEPS` usual steps if longer.
@@ -23,7 +24,7 @@ SAME_SPOT = 0.05  # Metres and radians.
 class Entry(NamedTuple):
     """What is known about one image or moment. `name` and `line` are those of a table's row."""
 
-    pose: Pose | None = None
+    pose: Pose3D | None = None
     has_yaw: bool = True
     label: str = ""
     time: float | None = None
@@ -32,22 +33,25 @@ class Entry(NamedTuple):
 
 
 UNKNOWN = Entry()
-type Lookup = Callable[[str, float | None], Entry]  # From a frame's path or name, and its time.
+# From a frame's path or name, and its time, to an Entry. That is typed as Any because a Frame takes
+# its Pose3D, but declares the planar Pose that it keeps.
+type Lookup = Callable[[str, float | None], Any]
 
 
 def entry_at(x: float, y: float, yaw: float | None = None) -> Entry:
-    return Entry(Pose(x, y, wrap(yaw or 0.0)), yaw is not None)
+    return Entry(Pose3D(x, y, 0.0, wrap(yaw or 0.0)), yaw is not None)
+
+
+def timed_entry(time: float, x: float, y: float, z: float, turn: Quaternion) -> Entry:
+    if not math.isfinite(x + y + z):
+        return Entry(time=time)
+    pose = quaternion_pose(x, y, z, turn)
+    return Entry(pose or Pose3D(x, y, z), pose is not None, "", time)
 
 
 def compass_yaw(degrees: float) -> float:
     """A bearing clockwise from north (+y) as a yaw, counter-clockwise from east (+x)."""
     return math.radians(90 - degrees)
-
-
-def quaternion_yaw(x: float, y: float, z: float, w: float) -> float | None:
-    """The heading of the body's x axis. None for zeros, which stand for no orientation."""
-    east, north = w * w + x * x - y * y - z * z, 2 * (w * z + x * y)
-    return math.atan2(north, east) if (east or north) and math.isfinite(east + north) else None
 
 
 def by_key(entries: dict[str, Entry]) -> Lookup:
@@ -61,8 +65,8 @@ class Trajectory:
         self.name = name
         timed = (entry for entry in entries if entry.time is not None)
         self._entries = sorted(timed, key=lambda entry: entry.time or 0.0)
-        self._times = [entry.time or 0.0 for entry in self._entries]
-        if not self._times:
+        self.times = [entry.time or 0.0 for entry in self._entries]
+        if not self.times:
             raise SourceError(f"{name}: no pose has a time; check what was recorded")
         for a, b in pairwise(self._entries):
             if b.line and a.time == b.time and a.pose and b.pose and a.pose.distance_to(b.pose) > 1:
@@ -70,13 +74,13 @@ class Trajectory:
                     f"{name}, line {b.line}: line {a.line} has the same time at another place; "
                     "save the times with all their digits"
                 )
-        steps = sorted(after - before for before, after in pairwise(self._times) if after > before)
+        steps = sorted(after - before for before, after in pairwise(self.times) if after > before)
         usual = steps[(len(steps) - 1) // 2] if steps else SAME_MOMENT
         self._max_gap = max(MAX_GAP, GAP_STEPS * usual)
         self._slack = min(SAME_MOMENT, usual / 4)
 
     def check_overlap(self, source: str, start: float, end: float) -> None:
-        first, last = self._times[0], self._times[-1]
+        first, last = self.times[0], self.times[-1]
         if end < first - self._slack or start > last + self._slack:
             raise SourceError(
                 f"{self.name}: its times, {first:.2f} to {last:.2f} s, miss those of {source}, "
@@ -86,21 +90,17 @@ class Trajectory:
     def __call__(self, key: str, time: float | None) -> Entry:
         if time is None:
             return UNKNOWN
-        after = min(bisect_left(self._times, time), len(self._times) - 1)
+        after = min(bisect_left(self.times, time), len(self.times) - 1)
         before = max(after - 1, 0)
-        start, end = self._times[before], self._times[after]
+        start, end = self.times[before], self.times[after]
         nearest = before if time - start < end - time else after
         entry, a, b = self._entries[nearest], self._entries[before], self._entries[after]
         if start < time < end and a.pose and b.pose:
-            turn = wrap(b.pose.yaw - a.pose.yaw)
-            stood = max(a.pose.distance_to(b.pose), abs(turn)) < SAME_SPOT
-            if end - start <= self._max_gap or stood:
-                part = (time - start) / (end - start)
-                x = a.pose.x + part * (b.pose.x - a.pose.x)
-                y = a.pose.y + part * (b.pose.y - a.pose.y)
-                yaw = a.pose.yaw + part * turn if a.has_yaw and b.has_yaw else None
-                return entry_at(x, y, yaw)._replace(label=entry.label)
-        return entry if abs(time - self._times[nearest]) <= self._slack else UNKNOWN
+            pose, turn = between(a.pose, b.pose, (time - start) / (end - start))
+            if end - start <= self._max_gap or max(a.pose.distance_to(b.pose), turn) < SAME_SPOT:
+                has_yaw = a.has_yaw and b.has_yaw
+                return Entry(pose if has_yaw else Pose3D(*pose[:3]), has_yaw, entry.label)
+        return entry if abs(time - self.times[nearest]) <= self._slack else UNKNOWN
 
 
 def match_files(table: Path, entries: Sequence[Entry], paths: Sequence[str]) -> dict[str, Entry]:

@@ -1,0 +1,99 @@
+"""The pose of one tf frame in another, over time."""
+
+from collections import defaultdict, deque
+from functools import reduce
+from typing import NamedTuple
+
+from panoloc.errors import SourceError
+from panoloc.geometry import Pose3D
+from panoloc.sources.messages import message_time
+from panoloc.sources.poses import Entry, Trajectory, timed_entry
+from panoloc.sources.recording import Recording
+
+TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
+
+
+class Joint(NamedTuple):
+    """A child frame in its parent, as one topic gives it."""
+
+    parent: str
+    child: str
+    topic: str
+
+    @property
+    def is_static(self) -> bool:
+        return self.topic.endswith("tf_static")
+
+
+class Transforms:
+    """The tree of frames in a recording."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._path = recording.path
+        self._joints: dict[Joint, list[Entry]] = defaultdict(list)
+        for topic in recording.topics_of(TF_TYPES):
+            self._add(recording, topic)
+
+    def add_static(self, recording: Recording) -> None:
+        """Take the fixed joints from another file, since they are sent only once."""
+        for topic in recording.topics_of(TF_TYPES):
+            if Joint("", "", topic).is_static:
+                self._add(recording, topic)
+
+    def _add(self, recording: Recording, topic: str) -> None:
+        for message, recorded in recording.messages(topic):
+            for each in message.transforms if message else ():
+                names = each.header.frame_id.lstrip("/"), each.child_frame_id.lstrip("/")
+                at, turn = each.transform.translation, each.transform.rotation
+                quaternion = turn.x, turn.y, turn.z, turn.w
+                entry = timed_entry(message_time(each) or recorded, at.x, at.y, at.z, quaternion)
+                if entry.pose and entry.has_yaw:  # tf drops the others too.
+                    self._joints[Joint(*names, topic)].append(entry)
+
+    def poses(self, world: str, body: str) -> list[Entry]:
+        """At the times of the joint between them that is sent most often."""
+        chain = self._chain(world, body)
+        moving = {
+            joint: Trajectory(str(self._path), self._joints[joint])
+            for joint, _ in chain
+            if not joint.is_static
+        }
+        if not moving:
+            raise SourceError(
+                f"{self._path}: {body} is fixed to {world}; name a frame of the world first, "
+                "as in map:base_link"
+            )
+        entries = []
+        for time in max((trajectory.times for trajectory in moving.values()), key=len):
+            steps = []
+            for joint, is_down in chain:
+                found = moving[joint]("", time) if joint in moving else self._joints[joint][-1]
+                if found.pose:
+                    steps.append(found.pose if is_down else found.pose.inverse())
+            pose = reduce(Pose3D.compose, steps) if len(steps) == len(chain) else None
+            entries.append(Entry(pose, time=time))
+        return entries
+
+    def _chain(self, world: str, body: str) -> list[tuple[Joint, bool]]:
+        """The joints on the way, and for each whether the way leads from parent to child."""
+        ways: dict[str, list[tuple[Joint, bool]]] = {world: []}
+        waiting = deque([world])
+        while waiting:
+            frame = waiting.popleft()
+            for joint in self._joints:
+                other = joint.child if joint.parent == frame else joint.parent
+                if frame in joint[:2] and other not in ways:
+                    ways[other] = [*ways[frame], (joint, joint.parent == frame)]
+                    waiting.append(other)
+        if body not in ways:
+            frames = ", ".join(sorted({name for joint in self._joints for name in joint[:2]})[:40])
+            remedy = f"its frames are: {frames}" if frames else "record /tf and /tf_static"
+            raise SourceError(f"{self._path}: tf doesn't lead from {world} to {body}; {remedy}")
+        for joint, _ in ways[body]:
+            for rival in self._joints:
+                if rival.child == joint.child and rival != joint:
+                    raise SourceError(
+                        f"{self._path}: tf puts {joint.child} both in {joint.parent}, on "
+                        f"{joint.topic}, and in {rival.parent}, on {rival.topic}; name a pose topic"
+                    )
+        return ways[body]
