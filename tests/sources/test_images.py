@@ -101,7 +101,7 @@ def test_a_folder_with_brackets_is_no_glob(folder):
 
 def test_cameras_folders_are_listed(folder):
     root = folder("omni/a.jpg", "cam0/data/b.jpg")
-    with pytest.raises(SourceError, match=r"cam0, omni; .*--topic"):
+    with pytest.raises(SourceError, match=r"cam0, omni; .*topic="):
         read(root)
     assert names(read(root, topic="cam0")) == ["b.jpg"]
 
@@ -152,9 +152,9 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, picture):
 def test_a_jpeg_folder_needs_no_heavy_import(folder):
     code = (
         "import sys; from panoloc.sources import read; list(read(sys.argv[1]));"
-        "print({'scipy', 'rosbags', 'yaml', 'PIL'} & set(sys.modules))"
+        "print({'scipy', 'rosbags', 'yaml', 'PIL', 'av'} & set(sys.modules))"
     )
-    command = [sys.executable, "-c", code, folder("a.jpg", "b.jpg")]
+    command = [sys.executable, "-c", code, folder(*(f"{n}.jpg" for n in range(5)))]
     assert subprocess.check_output(command, text=True) == "set()\n"
 
 

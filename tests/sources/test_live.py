@@ -3,12 +3,13 @@ import queue
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import cv2
 import pytest
 
 from panoloc.errors import SourceError
-from panoloc.sources import live, read
+from panoloc.sources import read
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ class FakeCamera:
 
 def test_a_camera_gives_its_newest_frame_until_unplugged(monkeypatch, picture, number_of):
     camera = FakeCamera()
-    monkeypatch.setattr(live, "open_capture", lambda *_: camera)
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: camera)
     source = read("0")
     assert (source.is_live, source.is_recording, source.count) == (True, True, None)
     frames = iter(source)
@@ -61,6 +62,14 @@ def test_a_camera_gives_its_newest_frame_until_unplugged(monkeypatch, picture, n
     with pytest.raises(SourceError, match=r"camera0: stopped sending.*plugged in"):
         next(frames)
     assert camera.released
+
+
+def test_a_camera_that_sends_nothing_gets_the_advice_for_a_pi(monkeypatch):
+    camera = FakeCamera()
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: camera)
+    camera.images.put(None)
+    with pytest.raises(SourceError, match=r"sends no frames.*rpicam-vid"):
+        list(read(0))
 
 
 def test_a_stream_from_a_server(jpeg_of, number_of):
@@ -86,7 +95,10 @@ def test_a_stream_from_a_server(jpeg_of, number_of):
     assert "secret" not in f"{error.value} {source.name} {seen[-1].name}"
 
 
-def test_a_live_pipe_gives_each_frame_as_it_ends_and_can_be_abandoned(pipe, jpeg_of, number_of):
+def test_a_live_pipe_gives_each_frame_as_it_ends_and_can_be_abandoned(
+    pipe, jpeg_of, number_of, monkeypatch
+):
+    monkeypatch.setattr("panoloc.sources.pipe.SILENCE", 0.05)
     pipe.write(jpeg_of(0))
     source = read("-")
     assert source.is_live
@@ -105,6 +117,48 @@ def test_a_file_through_the_pipe_loses_no_frame(pipe, jpeg_of, number_of, caplog
     assert (source.is_live, len(source.sample(3))) == (False, 3)
     assert [number_of(frame) for frame in source] == [n for n in range(20) if n != 4]
     assert "stdin#4" in caplog.text
+
+
+@pytest.fixture
+def sender(monkeypatch, pipe, jpeg_of):
+    """Sends a frame after each of the given waits, on a clock of its own, and then ends."""
+
+    def send(waits):
+        now, pending = 0.0, list(enumerate(waits))
+
+        def wait_for_data(readers, *_):
+            nonlocal now
+            if pending:
+                number, wait = pending.pop(0)
+                now += wait
+                pipe.write(jpeg_of(number))
+            else:
+                pipe.close()
+            return readers, [], []
+
+        clock = SimpleNamespace(monotonic=lambda: now, time=lambda: now)
+        monkeypatch.setattr("panoloc.sources.pipe.time", clock)
+        monkeypatch.setattr("panoloc.sources.pipe.select", SimpleNamespace(select=wait_for_data))
+
+    return send
+
+
+def test_a_file_that_starts_late_and_stalls_loses_no_frame(sender, number_of):
+    sender([60, 0, 0, 2, 0, 0, 1, 0])
+    source = read("-")
+    assert (source.is_live, source.has_clock) == (False, False)
+    assert [(number_of(frame), frame.time) for frame in source] == [(n, None) for n in range(8)]
+
+
+@pytest.mark.parametrize("waits", [[1] * 9, [1 / 30] * 50, [0.2, 0, 0, 0, 0] * 9])
+def test_a_sender_with_a_cameras_pace_is_live(sender, waits):
+    sender(waits)
+    assert read("-").is_live
+
+
+def test_fps_makes_any_pipe_a_recording(sender):
+    sender([1] * 9)
+    assert [frame.time for frame in read("-", fps=4)] == [n / 4 for n in range(9)]
 
 
 def test_a_pipe_without_jpegs(pipe):

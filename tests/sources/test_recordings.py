@@ -9,7 +9,6 @@ from rosbags.typesys import Stores, get_typestore
 
 from panoloc.errors import SourceError
 from panoloc.sources import read
-from panoloc.sources.capture import FULL_RANGE, VIDEO_RANGE, luma_range
 
 EPOCH = 1_700_000_000
 
@@ -42,13 +41,6 @@ def test_video(video, name, codec, caplog, capfd):
         assert cv2.absdiff(frame.image, cv2.cvtColor(colour.image, cv2.COLOR_RGB2GRAY)).mean() < 2
     assert {got for _, got in grey.prepared(lambda f: f.image.shape, (17, 4))} == {(16, 32)}
     assert (caplog.text, capfd.readouterr().err) == ("", "")
-
-
-@pytest.mark.parametrize(
-    ("name", "codec", "levels"), [("a.mp4", "mp4v", VIDEO_RANGE), ("a.avi", "MJPG", FULL_RANGE)]
-)
-def test_the_range_of_luma_is_found(video, name, codec, levels):
-    assert luma_range(str(video(name, codec, 2))) == levels
 
 
 def test_sampling_a_long_video_seeks(video):

@@ -176,3 +176,19 @@ def test_any_three_numbers_are_a_pose(picture):
     assert (frame.pose.yaw, frame.odometry.x) == (0.5, 3)
     with pytest.raises(SourceError, match="must be Pose"):
         as_frame(Frame(picture(), pose=(1, 2)))
+
+
+def test_six_numbers_are_a_pose_with_height_and_lean(picture):
+    frame = as_frame(Frame(picture(), pose=[1, 2, 3, 0.4, 0.5, 0.6], odometry=np.arange(6)))
+    assert (frame.pose3d, frame.odometry) == ((1, 2, 3, 0.4, 0.5, 0.6), (0, 1, 3))
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("label", 1), ("name", 7), ("time", "noon"), ("time", np.nan), ("pose", "123")],
+)
+def test_a_field_of_the_wrong_kind_is_named(picture, field, value):
+    frame = Frame(picture(), **{field: value})
+    for attempt in as_frame, lambda frame: list(read([frame])):
+        with pytest.raises(SourceError, match=f"frame's {field} must be"):
+            attempt(frame)

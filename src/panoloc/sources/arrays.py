@@ -1,6 +1,8 @@
 """Frames that a program hands us: arrays, Frames and ROS messages."""
 
 import itertools
+import math
+import numbers
 from collections.abc import Generator, Iterable, Iterator, Sized
 from dataclasses import replace
 from functools import partial
@@ -11,8 +13,8 @@ import numpy as np
 
 from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
-from panoloc.geometry import Pose
-from panoloc.pixels import Pixels, to_8_bits
+from panoloc.geometry import Pose, Pose3D
+from panoloc.pixels import Pixels
 from panoloc.sources.images import Decoding, check_size
 from panoloc.sources.messages import is_image_message, message_pixels, message_time
 from panoloc.sources.source import Encoded, Source, spread
@@ -28,26 +30,43 @@ def as_frame(thing: object) -> Frame:
 
 def _as_frame(thing: object, decoding: Decoding) -> Frame:
     if isinstance(thing, Frame):
-        image = _pixels(thing.image, decoding.grey)
-        pose, odometry = _pose(thing.pose), _pose(thing.odometry)
+        image = _pixels(thing.image, decoding)
+        _check_fields(thing)
+        pose, odometry = _pose(thing.pose, "pose"), _pose(thing.odometry, "odometry")
         is_ready = image is thing.image and pose is thing.pose and odometry is thing.odometry
-        return thing if is_ready else replace(thing, image=image, pose=pose, odometry=odometry)
+        changes: dict[str, Any] = {"image": image, "pose": pose, "odometry": odometry}
+        return thing if is_ready else replace(thing, **changes)
     if not isinstance(thing, np.ndarray) and is_image_message(thing):
         return Frame(message_pixels(thing, decoding), message_time(thing))
-    return Frame(_pixels(thing, decoding.grey))
+    return Frame(_pixels(thing, decoding))
 
 
-def _pose(given: Any) -> Pose | None:
+def _check_fields(frame: Frame) -> None:
+    texts: dict[str, object] = {"name": frame.name, "label": frame.label}
+    for field, text in texts.items():
+        if not isinstance(text, str | None):
+            kind = type(text).__name__
+            raise SourceError(f"a frame's {field} must be text, not {kind}; pass str({field})")
+    time: object = frame.time
+    if time is not None and not (isinstance(time, numbers.Real) and math.isfinite(time)):
+        raise SourceError(f"a frame's time must be a number of seconds, or None, not {time!r:.60}")
+
+
+def _pose(given: Any, field: str) -> Pose | Pose3D | None:
     if given is None or isinstance(given, Pose):
         return given
     try:
-        x, y, yaw = map(float, given)
+        values = [] if isinstance(given, str | bytes) else [float(value) for value in given]
     except TypeError, ValueError:
-        raise SourceError("a frame's pose or odometry must be Pose(x, y, yaw), or None") from None
-    return Pose(x, y, yaw)
+        values = []
+    if len(values) not in (3, 6):
+        raise SourceError(
+            f"a frame's {field} must be Pose(x, y, yaw), Pose3D(x, y, z, yaw, pitch, roll) or None"
+        )
+    return Pose(*values) if len(values) == 3 else Pose3D(*values)
 
 
-def _pixels(thing: object, grey: bool) -> Pixels:
+def _pixels(thing: object, decoding: Decoding) -> Pixels:
     if thing is None:
         raise BadFrameError("the image is None; check that it was read")
     if not hasattr(thing, "__array__") and not hasattr(thing, "__array_interface__"):
@@ -66,8 +85,8 @@ def _pixels(thing: object, grey: bool) -> Pixels:
     check_size(image.shape[1], image.shape[0])
     if image.ndim == 3 and image.shape[2] != 3:
         image = image[..., 0] if image.shape[2] == 1 else image[..., :3]
-    image = to_8_bits(np.ascontiguousarray(image))
-    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if grey and image.ndim == 3 else image
+    image = decoding.to_8_bits(np.ascontiguousarray(image))
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if decoding.grey and image.ndim == 3 else image
 
 
 class InMemory(Source):
@@ -82,6 +101,7 @@ class InMemory(Source):
     def __init__(self, things: Iterable[Any]) -> None:
         super().__init__("frames", len(things) if isinstance(things, Sized) else None)
         self._things = things
+        self.can_seek = isinstance(things, list | tuple | np.ndarray)
         self._sampled: list[Any] = []  # Taken from a one-encoded iterator, and still owed.
         self._spent = False
 

@@ -12,6 +12,7 @@ from panoloc.sources import names
 from panoloc.sources.images import IMAGE_SUFFIXES, Decoding, decode_file
 from panoloc.sources.metadata import read_metadata
 from panoloc.sources.source import Encoded, Source, printable, spread
+from panoloc.sources.strays import Strays
 
 
 def expanded_path(text: str) -> Path:
@@ -54,6 +55,7 @@ class ImageFiles(Source):
     def __init__(self, name: str, paths: Sequence[str]) -> None:
         super().__init__(name, len(paths))
         self.paths = paths
+        self._strays = Strays(paths)
 
     def files(self) -> list[Path]:
         return [Path(path) for path in self.paths]
@@ -61,21 +63,21 @@ class ImageFiles(Source):
     def _encoded(self) -> Generator[Encoded]:
         for path in self.paths:
             name = base_name(path)
-            yield Encoded(name, partial(_load, path, name), path)
+            yield Encoded(name, partial(self._decode, path, name), path)
 
     def _sample_encoded(self, n: int) -> Generator[Encoded]:
         for index in spread(len(self.paths), n):
             path = self.paths[index]
-            yield Encoded(base_name(path), partial(_load_with_crop, path), path)
+            yield Encoded(base_name(path), partial(self._decode_with_crop, path), path)
+
+    def _decode(self, path: str, name: str, decoding: Decoding) -> Frame:
+        image = decode_file(path, decoding)
+        self._strays.check(path, (image.shape[1], image.shape[0]))
+        return Frame(image, names.name_time(name), name=printable(name))
+
+    def _decode_with_crop(self, path: str, decoding: Decoding) -> Frame:
+        return replace(self._decode(path, base_name(path), decoding), crop=read_metadata(path).crop)
 
 
 def base_name(path: str) -> str:
     return os.path.basename(path)  # noqa: PTH119 (Path is ten times slower)
-
-
-def _load(path: str, name: str, decoding: Decoding) -> Frame:
-    return Frame(decode_file(path, decoding), names.name_time(name), name=printable(name))
-
-
-def _load_with_crop(path: str, decoding: Decoding) -> Frame:
-    return replace(_load(path, base_name(path), decoding), crop=read_metadata(path).crop)

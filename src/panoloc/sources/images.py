@@ -2,10 +2,13 @@
 
 import io
 import os
+from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
+lazy from PIL import ExifTags, ImageOps
+lazy from PIL.AvifImagePlugin import AvifImageFile
 lazy from PIL.BmpImagePlugin import BmpImageFile
 lazy from PIL.ImageFile import ImageFile
 lazy from PIL.JpegImagePlugin import JpegImageFile
@@ -14,14 +17,16 @@ lazy from PIL.PpmImagePlugin import PpmImageFile
 lazy from PIL.TiffImagePlugin import TiffImageFile
 lazy from PIL.WebPImagePlugin import WebPImageFile
 
+from panoloc import pixels
 from panoloc.errors import BadFrameError
-from panoloc.pixels import MAX_SIDE, Pixels, to_8_bits
+from panoloc.pixels import MAX_SIDE, Pixels, Size
 from panoloc.sources import jpeg
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".pgm", ".ppm", ".pnm"),
-    *(".tif", ".tiff", ".bmp", ".webp"),
+    *(".tif", ".tiff", ".bmp", ".webp", ".avif"),
 )
+IMAGE_FORMATS = "JPEG, PNG, PGM, PPM, TIFF, BMP, WebP or AVIF"
 MAX_PIXELS = 1 << 28  # Twice a 16K panorama.
 MAX_FILE_BYTES = 1 << 30
 REDUCTIONS = {
@@ -32,14 +37,17 @@ REDUCTIONS = {
 
 
 class Decoding(NamedTuple):
-    """What a caller can do without: colour, and pixels beyond (width, height)."""
+    """How to decode a frame.
+
+    Attributes:
+        grey: The caller can do without colour.
+        least_size: It can do without pixels beyond this (width, height).
+        to_8_bits: Scales deeper pixels as the rest of their source's are scaled.
+    """
 
     grey: bool = False
     least_size: tuple[int, int] | None = None
-
-    def to_8_bits(self, image: Pixels) -> Pixels:
-        """Scale deeper pixels as the rest of their source's are scaled."""
-        return to_8_bits(image)
+    to_8_bits: Callable[[Pixels], Pixels] = pixels.to_8_bits
 
 
 def decode_file(path: str, decoding: Decoding) -> Pixels:
@@ -57,8 +65,11 @@ def decode(data: bytes, decoding: Decoding) -> Pixels:
     """An encoded image. A JPEG is decoded at 1/2, 1/4 or 1/8 of its size where that is enough."""
     flags = cv2.IMREAD_GRAYSCALE if decoding.grey else cv2.IMREAD_ANYCOLOR
     if not data.startswith(jpeg.START):
-        check_size(*open_header(io.BytesIO(data)).size)
-        return _decode(data, flags | cv2.IMREAD_ANYDEPTH)
+        file = open_header(io.BytesIO(data))
+        check_size(*file.size)
+        if file.format == "AVIF":
+            return _decode_avif(file, decoding.grey)
+        return _decode(data, flags | cv2.IMREAD_ANYDEPTH, decoding)
 
     header = jpeg.read_header(data)
     if header is None or data.rfind(jpeg.END, header.scan) < 0:
@@ -70,13 +81,21 @@ def decode(data: bytes, decoding: Decoding) -> Pixels:
         width, height = decoding.least_size
         for factor, reduced in REDUCTIONS.items():
             if header.width >= factor * width and header.height >= factor * height:
-                image = _decode(data, flags | reduced)
+                image = _decode(data, flags | reduced, decoding)
                 if image.shape[1] >= width and image.shape[0] >= height:  # EXIF may turn it.
                     return image
-    return _decode(data, flags)
+    return _decode(data, flags, decoding)
 
 
-def _decode(data: bytes, flags: int) -> Pixels:
+def _decode_avif(file: ImageFile, grey: bool) -> Pixels:
+    """Through Pillow, which applies the turn and mirroring that AVIF stores outside EXIF."""
+    try:
+        return np.array(ImageOps.exif_transpose(file).convert("L" if grey else "RGB"))
+    except OSError, RuntimeError, SyntaxError, ValueError:
+        raise BadFrameError("the image is damaged; copy it again") from None
+
+
+def _decode(data: bytes, flags: int, decoding: Decoding) -> Pixels:
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error as error:
@@ -85,7 +104,7 @@ def _decode(data: bytes, flags: int) -> Pixels:
         image = None
     if image is None:
         raise BadFrameError("the image is damaged; copy it again")
-    image = to_8_bits(image)
+    image = decoding.to_8_bits(image)
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image)
 
 
@@ -99,8 +118,10 @@ def open_header(file: BinaryIO) -> ImageFile:
         b"BM": BmpImageFile,
         b"RIFF": WebPImageFile,
     }
-    magic = file.read(4)
+    magic = file.read(12)
     file.seek(0)
+    if magic[4:] in (b"ftypavif", b"ftypavis", b"ftypmif1"):  # These follow the box's length.
+        readers = {magic: AvifImageFile}
     for prefix, reader in readers.items():
         if magic.startswith(prefix):
             try:
@@ -109,7 +130,17 @@ def open_header(file: BinaryIO) -> ImageFile:
                 raise BadFrameError("the image's header is damaged; copy it again") from None
     if not magic:
         raise BadFrameError("the image is empty; copy it again")
-    raise BadFrameError("not a JPEG, PNG, PGM, PPM, TIFF, BMP or WebP image; convert it")
+    raise BadFrameError(f"not a {IMAGE_FORMATS} image; convert it")
+
+
+def upright_size(file: ImageFile) -> Size:
+    """The size after EXIF orientation, whose values from 5 to 8 swap the sides."""
+    try:
+        # Asked for EXIF that isn't in its header, a PNG would be decoded whole.
+        turn = file.getexif().get(ExifTags.Base.Orientation) if "exif" in file.info else None
+    except Exception:  # Pillow's parsers raise many kinds.
+        turn = None
+    return (file.height, file.width) if turn in (5, 6, 7, 8) else file.size
 
 
 def check_size(width: int, height: int) -> None:

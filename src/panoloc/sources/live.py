@@ -1,34 +1,35 @@
-"""Live cameras, network streams, and MJPEG through a pipe."""
+"""Live cameras and network streams."""
 
 import logging
-import os
-import select
-import stat
-import sys
 import threading
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Generator
+from contextlib import closing, suppress
 from functools import partial
-from itertools import chain, count, islice
+from itertools import count
 from pathlib import Path
 
 import cv2
+lazy import av
 
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
 from panoloc.phrases import counted
-from panoloc.sources import jpeg
-from panoloc.sources.capture import captured, open_capture
-from panoloc.sources.images import Decoding, decode
+from panoloc.pixels import Pixels
+from panoloc.sources.images import Decoding
+from panoloc.sources.pictures import as_encoded, halved, pictures
 from panoloc.sources.source import Encoded, Source
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_MS = 10_000  # A stream that is silent for so long is gone.
+TIMEOUT = 10.0  # Seconds. A stream that is silent for so long is gone.
 POLL = 0.1  # Seconds between looks at whether to stop.
-PROBE_SECONDS, PROBE_BYTES = 0.3, 32 << 20  # Over 100 MB/s: no camera's MJPEG.
+# Its /dev/video0 gives only raw sensor data, and only once libcamera has set it up.
+PI_ADVICE = (
+    "A Raspberry Pi's ribbon camera needs libcamera: "
+    "pipe `rpicam-vid -t 0 --codec mjpeg -o -` into the source `-`"
+)
 
 
 class Live(Source):
@@ -36,6 +37,7 @@ class Live(Source):
 
     is_recording = True
     is_live = True
+    can_seek = False
     reads_ahead = False  # What was prepared ahead would be stale.
 
     @abstractmethod
@@ -80,111 +82,81 @@ class Live(Source):
             stop.set()
             thread.join(timeout=1.0)
         if dropped:
-            log.info("%s: passed over %s to keep up", self.name, counted(dropped, "frame"))
+            self._tell_of_dropped(dropped)
         if ending[0]:
             raise ending[0]
 
+    def _tell_of_dropped(self, dropped: int) -> None:
+        log.info("%s: passed over %s to keep up", self.name, counted(dropped, "frame"))
+
 
 class LiveCamera(Live):
-    """A camera by number or device, or a stream by URL. Times are Unix times of arrival."""
+    """A camera by number or device. Times are Unix times of arrival."""
 
     def __init__(self, target: int | str) -> None:
+        super().__init__(f"camera{target}" if isinstance(target, int) else Path(target).name, None)
         self._target = target
-        self._is_stream = "://" in str(target)
-        self._numbers = count()
-        super().__init__(_camera_name(target), None)
+        self._received = 0
 
     def _arrivals(self, stop: threading.Event) -> Generator[Encoded]:
-        if self._is_stream:
-            limits = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, TIMEOUT_MS]
-            limits += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, TIMEOUT_MS]
-            capture = open_capture(self._target, cv2.CAP_FFMPEG, limits)
-            remedy = "check the address and the network"
-        else:
-            capture = open_capture(self._target, cv2.CAP_ANY, [])
-            remedy = "check that it is plugged in, and that no other program has it"
+        remedy = "check that it is plugged in, and that no other program has it"
+        level = cv2.utils.logging.setLogLevel(0)  # Each backend that fails would print a line.
+        try:
+            capture = cv2.VideoCapture(self._target)
+        finally:
+            cv2.utils.logging.setLogLevel(level)
         try:
             if not capture.isOpened():
-                raise SourceError(f"{self.name}: can't be opened; {remedy}")
+                raise SourceError(f"{self.name}: can't be opened; {remedy}. {PI_ADVICE}")
             while not stop.is_set():
                 ok, image = capture.read()
+                if not ok and not self._received:
+                    raise SourceError(f"{self.name}: opens, but sends no frames. {PI_ADVICE}")
                 if not ok:
                     raise SourceError(f"{self.name}: stopped sending frames; {remedy}")
-                yield captured(f"{self.name}#{next(self._numbers)}", time.time(), image)
+                name = f"{self.name}#{self._received}"
+                self._received += 1
+                yield Encoded(name, partial(_from_bgr, name, time.time(), image))
         finally:
             capture.release()
 
 
-def _camera_name(target: int | str) -> str:
-    """A URL goes without its password and query, as names end up in maps and logs."""
-    if isinstance(target, int):
-        return f"camera{target}"
-    if "://" not in target:
-        return Path(target).name
-    scheme, _, rest = target.partition("://")
-    return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}"
+def _from_bgr(name: str, when: float, image: Pixels, decoding: Decoding) -> Frame:
+    if image.ndim == 3:
+        image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY if decoding.grey else cv2.COLOR_BGR2RGB)
+    if decoding.least_size:
+        image = halved(image, decoding.least_size)
+    return Frame(decoding.to_8_bits(image), when, name=name)
 
 
-class Pipe(Live):
-    """MJPEG on standard input or in a named pipe.
+class Stream(Live):
+    """A stream by URL. Times are Unix times of arrival."""
 
-    What ends at once, or floods in faster than any camera sends, is a file: no frame is dropped.
-    """
-
-    def __init__(self, path: Path | None = None) -> None:
-        super().__init__(path.name if path else "stdin", None)
-        self._file = path.open("rb", buffering=0) if path else sys.stdin
-        if self._file is None or self._file.isatty():
-            raise SourceError("stdin: nothing is piped in; send MJPEG, as in `camera | panoloc`")
-        self._descriptor = self._file.fileno()
+    def __init__(self, url: str) -> None:
+        # Names end up in maps and logs, so this one goes without the password and the query.
+        scheme, _, rest = url.partition("://")
+        super().__init__(f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}", None)
+        self._url = url
         self._numbers = count()
-        self._ended = self._spent = False
-        self._head = bytearray()
-        deadline = time.monotonic() + PROBE_SECONDS
-        for chunk in self._chunks(lambda: time.monotonic() > deadline):
-            self._head += chunk
-            if len(self._head) >= PROBE_BYTES:
-                break
-        is_file = stat.S_ISREG(os.fstat(self._descriptor).st_mode)
-        self.is_live = not (is_file or self._ended or len(self._head) >= PROBE_BYTES)
-        self.is_bare = not self.is_live
-
-    def _encoded(self) -> Generator[Encoded]:
-        if self.is_live:
-            return super()._encoded()
-        if self._spent:
-            raise SourceError(f"{self.name}: can't be read twice; save it as a .mjpg file")
-        self._spent = not self._ended
-        return self._split(chain([bytes(self._head)], self._chunks(lambda: False)), count())
-
-    def _sample_encoded(self, n: int) -> Generator[Encoded]:
-        if self.is_live:
-            yield from super()._sample_encoded(n)
-        else:
-            yield from islice(self._split([bytes(self._head)], count()), n)
 
     def _arrivals(self, stop: threading.Event) -> Generator[Encoded]:
-        head, self._head = bytes(self._head), bytearray()
-        return self._split(chain([head], self._chunks(stop.is_set)), self._numbers)
-
-    def _split(self, chunks: Iterable[bytes], numbers: Iterator[int]) -> Generator[Encoded]:
-        for data in jpeg.split(chunks):
-            name = f"{self.name}#{(number := next(numbers))}"
-            when = time.time() if self.is_live else self._time_by_rate(number)
-            yield Encoded(name, partial(_load, name, when, data))
-
-    def _chunks(self, should_stop: Callable[[], bool]) -> Iterator[bytes]:
-        while not (self._ended or should_stop()):
-            if os.name != "posix" or select.select([self._descriptor], [], [], POLL)[0]:
-                chunk = os.read(self._descriptor, 1 << 18)
-                self._ended = not chunk
-                yield chunk
-
-    def _no_frames(self) -> SourceError:
-        return SourceError(
-            f"{self.name}: ended before a frame came; send MJPEG, as `ffmpeg -f mjpeg -` does"
-        )
-
-
-def _load(name: str, when: float | None, data: bytes, decoding: Decoding) -> Frame:
-    return Frame(decode(data, decoding), when, name=name)
+        remedy = "check the address and the network"
+        # Over UDP, each lost packet smears the picture.
+        options = {"rtsp_flags": "prefer_tcp"} if self._url.startswith("rtsp") else {}
+        try:
+            container = av.open(self._url, "r", container_options=options, timeout=TIMEOUT)
+        except av.FFmpegError as error:  # Its full text holds the password.
+            cause = "no answer" if isinstance(error, av.ExitError) else error.strerror
+            raise SourceError(f"{self.name}: can't be opened ({cause}); {remedy}") from None
+        with container, suppress(av.FFmpegError):
+            tracks = [track for track in container.streams.video if track.cctx]
+            if not tracks:
+                raise SourceError(f"{self.name}: sends no video that can be read; {remedy}")
+            track = max(tracks, key=lambda track: track.cctx.width)
+            track.cctx.thread_type = "SLICE"  # A thread for each frame would hold frames back.
+            # Frames can't be decoded until the first key frame comes, which is no damage.
+            for picture in filter(None, pictures(container, track)):
+                if stop.is_set():
+                    return
+                yield as_encoded(f"{self.name}#{next(self._numbers)}", time.time(), picture)
+        raise SourceError(f"{self.name}: stopped sending frames; {remedy}")

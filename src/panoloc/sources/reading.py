@@ -10,23 +10,25 @@ from collections.abc import Iterable
 from numbers import Real
 from pathlib import Path
 from typing import Any
+lazy from urllib.request import url2pathname
 
 import numpy as np
 
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
 from panoloc.phrases import option
-from panoloc.sources import files
+from panoloc.sources import files, folders
 from panoloc.sources.arrays import InMemory
 from panoloc.sources.bags import BAG_SUFFIXES, Bag
 from panoloc.sources.file_poses import TABLE_NAMES
 from panoloc.sources.files import ImageFiles, expanded_path
-from panoloc.sources.live import LiveCamera, Pipe
+from panoloc.sources.images import IMAGE_FORMATS
+from panoloc.sources.live import LiveCamera, Stream
 from panoloc.sources.messages import is_image_message
-from panoloc.sources.names import natural_key
+from panoloc.sources.pipe import Pipe
 from panoloc.sources.posing import named_poses, own_poses
 from panoloc.sources.source import Source
-from panoloc.sources.video import VIDEO_SUFFIXES, Video
+from panoloc.sources.video import Video
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +63,7 @@ def read(
             first photo's.
         grey: Decode to grey, which is faster.
         fps: Frames a second of a recording that stores no times: a bare .h264, .h265 or .mjpg
-            file, or a piped one. Without it, their frames have no time.
+            file, or a pipe, which is then never taken for a camera. Without it, they have no times.
     """
     if fps is not None and not (isinstance(fps, Real) and 0 < fps < math.inf):
         raise SourceError(f"{option('fps')} is {fps!r}; give the frames a second, such as 30")
@@ -74,8 +76,11 @@ def read(
             return source
         opened = copy.copy(source)  # The caller's own stays blind to poses.
     else:
-        opened = _open(source, topic)
+        opened = _open(source, topic, fps)
         opened.grey = grey
+        if opened.passed_over:
+            others = folders.listed(opened.passed_over, 5)
+            log.warning("%s: is read without the other media there: %s", opened.name, others)
         if fps and opened.is_bare:
             opened.fps = float(fps)
         elif fps:
@@ -98,18 +103,23 @@ def files_read(source: Any, topic: str | None) -> list[Path]:
     """The files of whatever `read` takes, and the pose tables that lie with them."""
     if isinstance(source, str) and (source == "-" or expanded_path(source).is_fifo()):
         return []  # Opening a pipe would use up its first frames.
-    opened = _open(source, topic)
+    opened = _open(source, topic, None)
     paths = opened.files()
-    folders = {path.parent for path in paths} if isinstance(opened, ImageFiles) else set()
-    for folder in folders | ({opened.home} if opened.home else set()):
+    homes = {path.parent for path in paths} if isinstance(opened, ImageFiles) else set()
+    paths += [file for home in homes if (file := _cold_places(home)).is_file()]
+    for folder in homes | ({opened.home} if opened.home else set()):
         paths += [Path(e) for e in files.list_folder(folder) if e.name.lower() in TABLE_NAMES]
     return paths
 
 
-def _open(source: Any, topic: str | None) -> Source:
+def _cold_places(folder: Path) -> Path:
+    return folder.absolute().parent / "localization" / "places.lst"
+
+
+def _open(source: Any, topic: str | None, fps: float | None) -> Source:
     if isinstance(source, str | os.PathLike):
         try:
-            return _open_named(os.fspath(source), topic)
+            return _open_named(os.fspath(source), topic, fps)
         except OSError as error:
             raise SourceError(f"{source}: {error.strerror}; check the path") from None
     if isinstance(source, int):
@@ -128,7 +138,7 @@ def _open(source: Any, topic: str | None) -> Source:
 
 def _open_images(paths: list[str]) -> Source:
     for path in paths:
-        is_recording = path.lower().endswith(BAG_SUFFIXES + VIDEO_SUFFIXES)
+        is_recording = path.lower().endswith(folders.RECORDING_SUFFIXES)
         if is_recording or (not files.is_image_name(path) and Path(path).is_dir()):
             raise SourceError(
                 f"{path}: a list may hold only image files; "
@@ -137,13 +147,15 @@ def _open_images(paths: list[str]) -> Source:
     return ImageFiles("images", paths)
 
 
-def _open_named(text: str, topic: str | None) -> Source:
+def _open_named(text: str, topic: str | None, fps: float | None) -> Source:
     if text == "-":
-        return Pipe()
-    if re.match(r"[A-Za-z][\w+]+://", text):
-        return LiveCamera(text)
+        return Pipe(None, fps)
     if not text:
         raise SourceError("the source's name is empty; give a folder, a file or a camera")
+    if text.startswith("file://"):
+        text = url2pathname(text.removeprefix("file://"))
+    elif re.match(r"[A-Za-z][\w+]+://", text):
+        return Stream(text)
     path = expanded_path(text)
     if path.is_dir():
         opened = _open_folder(path, topic)
@@ -152,7 +164,7 @@ def _open_named(text: str, topic: str | None) -> Source:
     if path.is_char_device():
         return LiveCamera(text)
     if path.is_fifo():
-        return Pipe(path)
+        return Pipe(path, fps)
     if path.exists():
         return _open_file(path, topic)
     if re.fullmatch(r"\d{1,3}", text):
@@ -161,9 +173,11 @@ def _open_named(text: str, topic: str | None) -> Source:
         raise SourceError(f"{text}: no such file, folder or camera; check the path")
     matches = glob.glob(str(path), recursive=True)  # noqa: PTH207 (the pattern may be absolute)
     if images := [match for match in matches if files.is_image_name(match)]:
-        return ImageFiles(text, files.in_order(images))
+        opened = ImageFiles(text, files.in_order(images))
+        opened.passed_over = folders.other_media(map(files.base_name, matches))
+        return opened
     if len(matches) == 1:
-        return _open_named(matches[0], topic)
+        return _open_named(matches[0], topic, fps)
     raise SourceError(f"{text}: no image matches; check the pattern, or name each recording")
 
 
@@ -174,46 +188,21 @@ def _open_file(path: Path, topic: str | None) -> Source:
         return Bag(path, topic)
     if path.name == "metadata.yaml":
         return Bag(path.parent, topic)
-    if path.suffix.lower() in (".csv", ".txt", ".map"):  # FFmpeg would render text as a video.
+    if path.suffix.lower() in (".csv", ".txt", ".map"):
         raise SourceError(f"{path}: not images, a video or a bag; check the order of the arguments")
+    if path.suffix.lower() in folders.PHOTOS_TO_CONVERT:  # FFmpeg would give a tile or a preview.
+        raise SourceError(f"{path}: not a {IMAGE_FORMATS} image; convert it")
     return Video(path)
 
 
 def _open_folder(folder: Path, topic: str | None) -> Source:
-    """A ROS 2 bag, the folder's images, or the one camera's folder or recording within it."""
-    entries = files.list_folder(folder)
-    name = folder.resolve().name or str(folder)
-    recordings = [e.name for e in entries if e.name.lower().endswith(BAG_SUFFIXES + VIDEO_SUFFIXES)]
-    if (folder / "metadata.yaml").is_file() and any(r.endswith(BAG_SUFFIXES) for r in recordings):
+    names = [entry.name for entry in files.list_folder(folder)]
+    if "metadata.yaml" in names and any(name.endswith(BAG_SUFFIXES) for name in names):
         return Bag(folder, topic)
-    if topic and (folder / topic).is_dir():
-        folder_images = _images_within(folder / topic)
-        if not folder_images:
-            raise SourceError(f"{folder / topic}: there are no images; choose another --topic")
-        return ImageFiles(name, files.in_order(folder_images))
-    if images := files.images_among(entries):
-        return ImageFiles(name, files.in_order(images))
-
-    cameras = {e.name: found for e in entries if e.is_dir() and (found := _images_within(Path(e)))}
-    if len(cameras) > 1 or (cameras and topic):
-        listed = ", ".join(sorted(cameras, key=natural_key)[:20])
-        raise SourceError(f"{folder}: images are in the folders {listed}; choose with --topic NAME")
-    if cameras:
-        return ImageFiles(name, files.in_order(*cameras.values()))
-    if len(recordings) == 1:
-        return _open_file(folder / recordings[0], topic)
-    if recordings:
-        listed = ", ".join(sorted(recordings, key=natural_key)[:20])
-        raise SourceError(f"{folder}: holds the recordings {listed}; name the ones to read")
-    raise SourceError(
-        f"{folder}: there are no JPEG, PNG, PGM, PPM, TIFF, BMP or WebP images; check the path"
-    )
-
-
-def _images_within(folder: Path) -> list[str]:
-    """A camera's images. EuRoC and KITTI keep them one level down, in `data`."""
-    if not os.access(folder, os.R_OK):  # Such as lost+found.
-        return []
-    inner = folder / "data"
-    images = files.images_among(files.list_folder(folder))
-    return images or (files.images_among(files.list_folder(inner)) if inner.is_dir() else [])
+    images, recording, passed_over = folders.choose(folder, topic)
+    if recording:
+        opened = _open_file(recording, topic)
+    else:
+        opened = ImageFiles(folder.resolve().name or str(folder), files.in_order(images))
+    opened.passed_over = passed_over
+    return opened

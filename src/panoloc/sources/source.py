@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -13,13 +13,16 @@ from typing import NamedTuple
 from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
 from panoloc.phrases import counted
+from panoloc.pixels import Pixels
 from panoloc.sources.ahead import map_ahead
+from panoloc.sources.depth import BitDepth
 from panoloc.sources.images import Decoding
 from panoloc.sources.poses import Lookup
 
 log = logging.getLogger(__name__)
 
 MAX_SAMPLE_BYTES = 512 << 20
+DEPTH_SAMPLES = 8  # Frames from which the bit depth is settled.
 HOPELESS = 100  # Corrupt frames at the very start, after which we stop hoping for a good one.
 
 
@@ -45,7 +48,8 @@ class Source(ABC):
         is_live: Frames that come while the caller is busy are dropped, so no delay builds up.
         has_clock: False for a bare stream of pictures with no `fps`, whose frames have no time.
         fps: Frames a second, as the user gave them, for a source that stores no times.
-        skipped: Corrupt frames in the latest reading.
+        passed_over: The names of media in its folder that aren't part of it.
+        skipped: Corrupt frames and strays in the latest reading.
         origin: The latitude and longitude, in degrees, of x = y = 0, if poses come from GPS.
         home: The folder that the user named, if any.
         poses_chosen: Whoever opened it said which poses it has, or that it has none.
@@ -54,12 +58,14 @@ class Source(ABC):
     is_recording = False
     is_live = False
     reads_ahead = True
+    can_seek = True  # Frames can be sampled while it is being read.
     is_bare = False  # A recording that stores no times, such as a .h264 or .mjpg file.
 
     def __init__(self, name: str, count: int | None) -> None:
         self.name = printable(name)
         self.count = count
         self.skipped = 0
+        self.passed_over: list[str] = []
         self.origin: tuple[float, float] | None = None
         self.grey = False
         self.fps: float | None = None
@@ -67,6 +73,7 @@ class Source(ABC):
         self.poses_chosen = False
         self.poses: Lookup | None = None
         self.odometry: Lookup | None = None
+        self._depth = BitDepth()
 
     def __iter__(self) -> Iterator[Frame]:
         with closing(self.prepared(lambda frame: None)) as frames:
@@ -88,7 +95,7 @@ class Source(ABC):
 
         JPEGs and video may come shrunk, but not below `least_size`, which is (width, height).
         """
-        decoding = Decoding(self.grey, least_size)
+        decoding = Decoding(self.grey, least_size, self._to_8_bits)
 
         def prepare(encoded: Encoded) -> tuple[Frame, Result] | str:
             frame = self._load(encoded, decoding)
@@ -114,7 +121,7 @@ class Source(ABC):
         """The good frames among `n`, and what was wrong with the first bad one."""
         frames: list[Frame] = []
         fault, fitting = "", n
-        load = partial(self._load, decoding=Decoding(self.grey))
+        load = partial(self._load, decoding=Decoding(self.grey, None, self._to_8_bits))
         with closing(self._map(load, self._sample_encoded(n))) as outcomes:
             for outcome in outcomes:
                 if isinstance(outcome, str):
@@ -142,6 +149,15 @@ class Source(ABC):
     def _sample_encoded(self, n: int) -> Generator[Encoded]:
         with closing(self._encoded()) as stream:
             yield from islice(stream, n)
+
+    def _to_8_bits(self, image: Pixels) -> Pixels:
+        return self._depth.to_8_bits(image, self._survey if self.can_seek else None)
+
+    def _survey(self, to_8_bits: Callable[[Pixels], Pixels]) -> None:
+        with closing(self._sample_encoded(DEPTH_SAMPLES)) as stream:
+            for encoded in stream:
+                with suppress(SourceError):  # It is reported when its turn comes.
+                    encoded.load(Decoding(self.grey, None, to_8_bits))
 
     def _load(self, encoded: Encoded, decoding: Decoding) -> Frame | str:
         """The frame with its poses, or what is wrong with it."""
@@ -195,7 +211,7 @@ class Source(ABC):
             raise SourceError(faults[0]) if faults else self._no_frames()
         if self.skipped:
             total = good + self.skipped
-            log.warning("%s: skipped %d of %d frames as corrupt", self.name, self.skipped, total)
+            log.warning("%s: skipped %d of %d frames", self.name, self.skipped, total)
         if self.poses and unposed:
             share = f"{unposed:,} of {counted(good, 'frame')}"
             log.warning("%s: no pose for %s; the first is %r", self.name, share, first_unposed)

@@ -1,124 +1,145 @@
-"""Video files, through OpenCV's FFmpeg."""
+"""Video files, through PyAV."""
 
+import io
 import logging
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import cv2
+lazy import av
+lazy from av.container import InputContainer
+lazy from av.format import Flags
+lazy from av.stream import Disposition
 
 from panoloc.errors import BadFrameError, SourceError
-from panoloc.frame import Frame
-from panoloc.sources.capture import (
-    FULL_RANGE,
-    Levels,
-    captured,
-    hushed,
-    luma_range,
-    open_capture,
-)
-from panoloc.sources.images import Decoding, check_size
+from panoloc.sources.images import check_size
+from panoloc.sources.pictures import Picture, as_encoded, pictures
 from panoloc.sources.source import Encoded, Source, printable, spread
 
 log = logging.getLogger(__name__)
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mjpg", ".mjpeg", ".h264")
-BARE_SUFFIXES = (".mjpg", ".mjpeg", ".h264", ".264", ".h265", ".265", ".hevc")
-RETRIES = 250  # Failed reads in a row before we call it the end. There they cost nothing.
 # A seek decodes from a key frame; for fewer frames than this, reading on is faster.
 SEEK_FRAMES = 30
+TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg draws text files as video.
 
 
 class Video(Source):
-    """A video file. Times count from its start."""
+    """A video file. Times count from its first frame."""
 
     is_recording = True
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.is_bare = path.name.lower().endswith(BARE_SUFFIXES)
-        self._absolute = str(path.absolute())  # FFmpeg takes the 12 in 12:30.mp4 for a protocol.
-        if self._absolute != printable(self._absolute):  # OpenCV would crash.
-            raise SourceError(f"{self._absolute!a}: the path isn't UTF-8; rename it")
-        with self._opened() as capture:
-            count, self._rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
-            size = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
-        try:
-            check_size(*map(int, size))
-        except BadFrameError as error:
-            raise SourceError(f"{path}: {error}") from None
-        super().__init__(path.name, int(count) if 0 < count < 1e9 and self._rate > 0 else None)
+        with self._opened() as (container, track):
+            kind = container.format
+            # FFmpeg makes up 25 frames a second for these, and for images laid end to end.
+            self.is_bare = bool(kind.flags & Flags.no_timestamps.value) or "pipe" in kind.name
+            self._rate = float(track.average_rate or track.guessed_rate or 0)
+            self._tick = float(track.time_base or 0)
+            self._first_stamp = track.start_time or 0
+            # AVI stamps frames in the order of decoding, which B-frames make another than shown.
+            self._goes_by_rate = kind.name == "avi" and track.cctx.has_b_frames
+            seconds = (track.duration or 0) * self._tick or (container.duration or 0) / av.time_base
+            # An MP4's own count includes frames that were trimmed away.
+            count = track.frames if kind.name == "avi" else round(seconds * self._rate)
+        is_counted = 0 < count < 1e9 and self._rate > 0 and not self.is_bare
+        super().__init__(path.name, count if is_counted else None)
 
     def span(self) -> tuple[float, float] | None:
-        return (0.0, self.count / self._rate) if self.count and not self.is_bare else None
-
-    @contextmanager
-    def _opened(self) -> Iterator[cv2.VideoCapture]:
-        capture = open_capture(self._absolute, cv2.CAP_FFMPEG, [])
-        try:
-            if not capture.isOpened():
-                raise SourceError(
-                    f"{self._path}: not a video that can be read, or cut short before its index "
-                    "was written; copy it again, or convert it to H.264 with ffmpeg"
-                )
-            capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-            yield capture
-        finally:
-            capture.release()
+        return (0.0, self.count / self._rate) if self.count else None
 
     def files(self) -> list[Path]:
         return [self._path]
 
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+        """FFmpeg gets one open file and may open nothing, so no name or playlist leads it on."""
+        try:
+            with io.FileIO(self._path) as file:
+                file.name = f"video{printable(self._path.suffix)}"  # A hint at the format.
+                options = {"protocol_whitelist": "none"}
+                with av.open(file, "r", container_options=options) as container:
+                    track = self._only_track(container)
+                    track.cctx.thread_type = "AUTO"
+                    yield container, track
+        except av.FFmpegError:
+            raise self._unreadable() from None
+        except OSError as error:
+            raise SourceError(f"{self._path}: {error.strerror}; check the file") from None
+
+    def _unreadable(self) -> SourceError:
+        return SourceError(
+            f"{self._path}: not a video that can be read, or cut short before its index "
+            "was written; copy it again, or convert it to H.264 with ffmpeg"
+        )
+
+    def _only_track(self, container: InputContainer) -> av.VideoStream:
+        """The largest. Smaller ones are previews or depth; one as large is half the picture."""
+        covers = Disposition.attached_pic | Disposition.timed_thumbnails
+        tracks = [
+            track
+            for track in container.streams.video
+            if track.cctx and track.cctx.name not in TEXT_CODECS and not track.disposition & covers
+        ]
+        if not tracks:
+            raise self._unreadable()
+        areas = [track.cctx.width * track.cctx.height for track in tracks]
+        if (equals := areas.count(max(areas))) > 1:
+            raise SourceError(
+                f"{self._path}: has {equals} picture tracks, as a 360 camera's own file does; "
+                "export it as equirectangular MP4 with GoPro Player or Insta360 Studio, or keep "
+                "one track with `ffmpeg -i FILE -map 0:v:0 -c copy one.mp4`"
+            )
+        track = tracks[areas.index(max(areas))]
+        try:
+            check_size(track.cctx.width, track.cctx.height)
+        except BadFrameError as error:
+            raise SourceError(f"{self._path}: {error}") from None
+        return track
+
     def _encoded(self) -> Generator[Encoded]:
-        index = failures = 0
-        time = -1.0
-        levels = luma_range(self._absolute) if self.grey else None
-        with self._opened() as capture:
-            capture.set(cv2.CAP_PROP_CONVERT_RGB, 0 if levels else 1)
-            while failures < RETRIES:
-                if not capture.grab():
-                    failures += 1
-                    continue
-                for lost in range(index, index + failures):
-                    yield Encoded(f"{self.name}#{lost}", _undecodable)
-                index += failures
-                time = self._time(capture, index, time)
-                yield self._retrieve(capture, index, time, levels or FULL_RANGE)
-                index, failures = index + 1, 0
-        # The count may come from the duration, so it proves nothing if the frame rate varies.
-        if self.count and index and max(index, time * self._rate + 1) < 0.99 * self.count - 2:
+        total, latest = 0, -1.0
+        with self._opened() as (container, track):
+            for number, picture in enumerate(pictures(container, track)):
+                time = self._time_by_rate(number) if self.is_bare else None
+                if picture and not self.is_bare:
+                    time = latest = self._time(picture, number, latest)
+                yield as_encoded(f"{self.name}#{number}", time, picture)
+                total = number + 1
+        # The count comes from the duration, so it proves nothing if the frame rate varies.
+        if self.count and total and max(total, latest * self._rate + 1) < 0.99 * self.count - 2:
             log.warning(
                 "%s: the video seems cut short, at frame %d of %d; copy it again for the rest",
-                self.name, index, self.count,
+                self.name, total, self.count,
             )  # fmt: skip
 
+    def _time(self, picture: Picture, number: int, latest: float) -> float:
+        """The frame's own stamp. Where recordings were joined and stamps restart, time runs on."""
+        time = number / self._rate if self._goes_by_rate else self._stamp(picture)
+        if time is not None and time > latest:
+            return time
+        return max(latest + 1 / self._rate, 0.0) if self._rate else max(latest, 0.0)
+
+    def _stamp(self, picture: Picture) -> float | None:
+        stamp = picture.stored.best_effort_timestamp
+        return None if stamp is None else (stamp - self._first_stamp) * self._tick
+
     def _sample_encoded(self, n: int) -> Generator[Encoded]:
-        found = position = 0
-        with self._opened() as capture:
-            for index in spread(self.count or 0, n):
-                if index - position > SEEK_FRAMES:
-                    capture.set(cv2.CAP_PROP_POS_FRAMES, position := index)
-                if not all(capture.grab() for _ in range(position, index + 1)):
-                    break
-                position, found = index + 1, found + 1
-                yield self._retrieve(capture, index, self._time(capture, index, -1.0), FULL_RANGE)
+        """A video seeks by time, so these frames' numbers are exact only at a steady rate."""
+        found, number = 0, -1
+        with self._opened() as (container, track), suppress(av.FFmpegError):
+            stream = pictures(container, track)
+            for wanted in spread(self.count or 0, n):
+                if wanted - number > SEEK_FRAMES:
+                    stamp = self._first_stamp + round(wanted / self._rate / self._tick)
+                    container.seek(stamp, stream=track)
+                    stream = pictures(container, track)
+                for picture in filter(None, stream):
+                    time = self._stamp(picture)
+                    number = wanted if time is None else round(time * self._rate)
+                    if number >= wanted:
+                        found += 1
+                        yield as_encoded(f"{self.name}#{number}", time, picture)
+                        break
         if not found:
             yield from super()._sample_encoded(n)
-
-    def _time(self, capture: cv2.VideoCapture, index: int, previous: float) -> float:
-        """The frame's own stamp. Bare streams have none, and get their nominal rate."""
-        time = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        return time if time > previous else max(previous + 1 / (self._rate or 25), 0.0)
-
-    def _retrieve(
-        self, capture: cv2.VideoCapture, index: int, time: float, levels: Levels
-    ) -> Encoded:
-        with hushed():  # OpenCV warns of each luma plane.
-            ok, image = capture.retrieve()
-        name = f"{self.name}#{index}"
-        when = self._time_by_rate(index) if self.is_bare else time
-        return captured(name, when, image, levels) if ok else Encoded(name, _undecodable)
-
-
-def _undecodable(decoding: Decoding) -> Frame:
-    raise BadFrameError("the frame is damaged; copy the video again")
