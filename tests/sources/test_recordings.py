@@ -148,7 +148,7 @@ def test_bags(bag, number_of, kind, topics):
         time = number / 10 + 0.03
         assert (frame.time - EPOCH, *frame.pose) == pytest.approx((time, time, 2, time), abs=1e-5)
     assert last.pose is None  # It came after the last pose.
-    assert [number_of(frame) for frame in source.sample(2)] == [0, 10]
+    assert [number_of(frame) for frame in source.sample(2)] == [5, 15]
     assert [number_of(frame) for frame in source.sample(5)] == [2, 6, 10, 14, 18]
     assert next(iter(read(path))).pose is None
     if path.is_dir():
@@ -158,11 +158,19 @@ def test_bags(bag, number_of, kind, topics):
         assert len(list(read(path))) == 20
 
 
+def test_a_folder_of_split_bags_is_one_source_but_two_recordings_are_not(bag, tmp_path):
+    bag("bag").rename(tmp_path / "run_0.bag").copy(tmp_path / "run_1.bag")
+    assert read(tmp_path).count == 40
+    bag("bag").rename(tmp_path / "other.bag")
+    with pytest.raises(SourceError, match=r"holds the recordings other\.bag, run_0"):
+        read(tmp_path)
+
+
 def test_several_topics_are_listed(bag):
     path = bag("MCAP", ("/raw", "/jpeg", "/odom", "/pose"))
-    with pytest.raises(SourceError, match="--topic with one of /jpeg, /raw"):
+    with pytest.raises(SourceError, match="topic= with one of /jpeg, /raw"):
         read(path)
-    with pytest.raises(SourceError, match="--poses with one of /odom, /pose"):
+    with pytest.raises(SourceError, match="poses= with one of /odom, /pose"):
         read(path, topic="/raw", poses="auto")
     with pytest.raises(SourceError, match="no pose topic /gone"):
         read(path, topic="/raw", poses="/gone")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from panoloc.errors import SourceError
 from panoloc.phrases import option
 from panoloc.sources import files
-from panoloc.sources.bags import BAG_SUFFIXES
+from panoloc.sources.bag_files import BAG_SUFFIXES, METADATA, find_bag
 from panoloc.sources.images import IMAGE_FORMATS, IMAGE_SUFFIXES
 from panoloc.sources.names import natural_key
 
@@ -31,7 +31,7 @@ MAX_THUMBNAILS = 2  # So few images beside a lone recording are its cover and it
 
 
 class Choice(NamedTuple):
-    """Images, or else one recording; and the names of the other media there."""
+    """Images, or else one recording, which may be a bag's folder; and the other media's names."""
 
     images: list[str]
     recording: Path | None
@@ -40,6 +40,13 @@ class Choice(NamedTuple):
 
 def choose(folder: Path, topic: str | None) -> Choice:
     """The folder's images, or the one camera's folder or recording within it."""
+    entries = files.list_folder(folder)
+    others = other_media(entry.name for entry in entries if not entry.is_dir())
+    bag_names = _ending(others, BAG_SUFFIXES)
+    parts = {path.name for path in find_bag(folder) or ()} if bag_names else set()
+    if bag_names and (folder / METADATA).is_file():  # A ROS 2 bag, whatever else lies there.
+        unread = [*others, *map(files.base_name, files.images_among(entries))]
+        return Choice([], folder, [name for name in unread if name not in parts])
     if topic and (folder / topic).is_dir():
         images, others = _camera_folder(folder / topic)
         if not images:
@@ -47,17 +54,17 @@ def choose(folder: Path, topic: str | None) -> Choice:
             raise SourceError(f"{folder / topic}: there are no images; {remedy}")
         return Choice(images, None, [f"{topic}/{name}" for name in others])
 
-    entries = files.list_folder(folder)
     images = files.images_among(entries)
-    others = other_media(entry.name for entry in entries if not entry.is_dir())
     recordings = _ending(others, (*BAG_SUFFIXES, *USUAL_VIDEOS)) or _ending(others, OTHER_VIDEOS)
     within = {entry.name: _camera_folder(Path(entry)) for entry in entries if entry.is_dir()}
     cameras = [name for name, (found, _) in within.items() if found]
 
-    if len(recordings) == 1 and len(images) <= MAX_THUMBNAILS and (images or not cameras):
-        others.remove(recordings[0])
+    is_one_bag = bool(parts) and parts == set(recordings)
+    is_lone = is_one_bag or len(recordings) == 1
+    if is_lone and len(images) <= MAX_THUMBNAILS and (images or not cameras):
+        others = [name for name in others if name not in recordings]
         others += [*map(files.base_name, images), *(f"{name}/" for name in cameras)]
-        return Choice([], folder / recordings[0], others)
+        return Choice([], folder if len(recordings) > 1 else folder / recordings[0], others)
     if images:
         return Choice(images, None, [*others, *(f"{name}/" for name in cameras)])
     if len(cameras) > 1 or (cameras and topic):

@@ -19,8 +19,9 @@ from panoloc.frame import Frame
 from panoloc.phrases import option
 from panoloc.sources import files, folders
 from panoloc.sources.arrays import InMemory
-from panoloc.sources.bags import BAG_SUFFIXES, Bag
-from panoloc.sources.file_poses import TABLE_NAMES
+from panoloc.sources.bag_files import BAG_SUFFIXES, METADATA
+from panoloc.sources.bags import Bag
+from panoloc.sources.file_poses import pose_files
 from panoloc.sources.files import ImageFiles, expanded_path
 from panoloc.sources.images import IMAGE_FORMATS
 from panoloc.sources.live import LiveCamera, Stream
@@ -106,14 +107,9 @@ def files_read(source: Any, topic: str | None) -> list[Path]:
     opened = _open(source, topic, None)
     paths = opened.files()
     homes = {path.parent for path in paths} if isinstance(opened, ImageFiles) else set()
-    paths += [file for home in homes if (file := _cold_places(home)).is_file()]
     for folder in homes | ({opened.home} if opened.home else set()):
-        paths += [Path(e) for e in files.list_folder(folder) if e.name.lower() in TABLE_NAMES]
+        paths += pose_files(folder)
     return paths
-
-
-def _cold_places(folder: Path) -> Path:
-    return folder.absolute().parent / "localization" / "places.lst"
 
 
 def _open(source: Any, topic: str | None, fps: float | None) -> Source:
@@ -186,7 +182,7 @@ def _open_file(path: Path, topic: str | None) -> Source:
         return ImageFiles(path.name, [str(path)])
     if path.name.lower().endswith(BAG_SUFFIXES):
         return Bag(path, topic)
-    if path.name == "metadata.yaml":
+    if path.name == METADATA:
         return Bag(path.parent, topic)
     if path.suffix.lower() in (".csv", ".txt", ".map"):
         raise SourceError(f"{path}: not images, a video or a bag; check the order of the arguments")
@@ -196,12 +192,9 @@ def _open_file(path: Path, topic: str | None) -> Source:
 
 
 def _open_folder(folder: Path, topic: str | None) -> Source:
-    names = [entry.name for entry in files.list_folder(folder)]
-    if "metadata.yaml" in names and any(name.endswith(BAG_SUFFIXES) for name in names):
-        return Bag(folder, topic)
     images, recording, passed_over = folders.choose(folder, topic)
     if recording:
-        opened = _open_file(recording, topic)
+        opened = Bag(folder, topic) if recording == folder else _open_file(recording, topic)
     else:
         opened = ImageFiles(folder.resolve().name or str(folder), files.in_order(images))
     opened.passed_over = passed_over
