@@ -168,6 +168,21 @@ def test_stale_metadata_and_unknown_types(tmp_path, images, numbers):
         assert numbers(read(path)) == list(range(12))
 
 
+def test_a_listed_file_that_is_missing_is_named(tmp_path, images, caplog):
+    path = write(tmp_path / "run", "MCAP", images())
+    text = (path / "metadata.yaml").read_text().replace("- run.mcap", "- run.mcap\n  - next.mcap")
+    (path / "metadata.yaml").write_text(text)
+    assert len(list(read(path))) == 12
+    assert "next.mcap is missing" in caplog.text
+
+
+def test_a_later_file_borrows_static_transforms_from_the_first(tmp_path, images):
+    drive = [joint("/tf", 100 + n / 4, "odom", "base", Pose3D(n)) for n in range(12)]
+    write(tmp_path / "a_0", "bag", [joint("/tf_static", 100, "base", "eye", Pose3D(z=1))])
+    path = write(tmp_path / "a_1", "bag", images() + drive)
+    assert next(iter(read(path, poses="odom:eye"))).pose3d == Pose3D(z=1)
+
+
 def test_a_write_ahead_log_is_read_and_left_alone(tmp_path, images):
     path, crashed = write(tmp_path / "run", "SQLITE3", images()), tmp_path / "crashed"
     with closing(sqlite3.connect(path / "run.db3")) as database:

@@ -8,7 +8,6 @@ they are.
 import logging
 import math
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +19,6 @@ from panoloc.sources.poses import Entry
 log = logging.getLogger(__name__)
 
 type Array = NDArray[np.float64]
-type Body = Literal["ros", "optical", "unknown"]  # The axes of the thing whose pose is given.
 
 X, Y, Z = np.eye(3)
 OPTICAL = np.array([Z, -X, -Y]).T  # Its columns are forward, left and up in optical axes.
@@ -34,10 +32,13 @@ LEVEL_ENOUGH = math.radians(5)  # About the error of `_find_up` for a hand-held 
 JUDGED = 1000  # Poses that are looked at, evenly spread.
 
 
-def to_ros_axes(name: str, entries: list[Entry], body: Body = "unknown") -> list[Entry]:
-    """`entries`, which are in the order of travel, with their poses as in ROS."""
+def to_ros_axes(name: str, entries: list[Entry], is_optical: bool = False) -> list[Entry]:
+    """`entries`, which are in the order of travel, with their poses as in ROS.
+
+    `is_optical` says that the thing whose pose they give is known to be an optical frame.
+    """
     posed = [entry for entry in entries if entry.pose]
-    if body == "ros" or not posed:
+    if not posed:
         return entries
     steps, turns, travel = _motion(posed)
     is_steep = _is_steep(steps, Z)
@@ -47,7 +48,7 @@ def to_ros_axes(name: str, entries: list[Entry], body: Body = "unknown") -> list
         return entries
 
     as_ros, as_optical = turns[:, 2, 2], -turns[:, 2, 1]  # Cosines of the lean, if z is up.
-    is_optical = body == "optical" or as_optical.mean() > max(as_ros.mean(), math.cos(MAX_LEAN))
+    is_optical = is_optical or as_optical.mean() > max(as_ros.mean(), math.cos(MAX_LEAN))
     is_upright = _is_upright(as_optical if is_optical else as_ros)
     if is_steep or not is_upright:
         up = _find_up(steps, turns)

@@ -50,10 +50,13 @@ def find_bag(path: Path) -> list[Path] | None:
     return [path]
 
 
-def missing_parts(files: list[Path]) -> list[int]:
-    """The numbers that a recording's files skip."""
+def missing_parts(folder: Path, files: list[Path]) -> list[str]:
+    """What a recording lacks, by its metadata or else by the numbers of its files."""
+    present = {path.name.removesuffix(".zstd") for path in files}
+    if present & (listed := _listed_names(folder)):
+        return sorted(listed - present, key=natural_key)
     numbers = [part[1] for path in files if (part := _part(path))]
-    return [before + 1 for before, after in pairwise(numbers) if after > before + 1]
+    return [f"number {before + 1}" for before, after in pairwise(numbers) if after > before + 1]
 
 
 def open_storage(path: Path) -> Storage:
@@ -115,17 +118,20 @@ def _part(path: Path) -> tuple[str, int] | None:
     return (found["run"] + found["kind"], int(found["number"])) if found else None
 
 
-def _listed(folder: Path, files: list[Path]) -> list[Path]:
-    """Those of `files` that a ROS 2 bag's metadata lists. All else in it may be stale or wrong."""
-    if not files:
-        return []
+def _listed_names(folder: Path) -> set[str]:
+    """The files that a ROS 2 bag's metadata lists. All else in it may be stale or wrong."""
     try:
         with (folder / METADATA).open("rb") as file:
             metadata = yaml.load(file, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         listed = metadata["rosbag2_bagfile_information"]["relative_file_paths"]
-        names = {Path(name).name.removesuffix(".zstd") for name in listed}
+        return {Path(name).name.removesuffix(".zstd") for name in listed}
     except OSError, yaml.YAMLError, LookupError, TypeError:
-        return []
+        return set()
+
+
+def _listed(folder: Path, files: list[Path]) -> list[Path]:
+    """Those of `files` that the metadata lists, and those that were recorded after it was saved."""
+    names = _listed_names(folder) if files else set()
     runs = {part[0] for name in names if (part := _part(Path(name)))}
     return [
         path

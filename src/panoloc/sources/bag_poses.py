@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from panoloc.sources.axes import Body, to_ros_axes
+from panoloc.sources.axes import to_ros_axes
 from panoloc.sources.geodesy import Degrees, local_entry
 from panoloc.sources.poses import Entry, timed_entry
 from panoloc.sources.recording import Recording
@@ -50,13 +50,6 @@ def _usual_step(recording: Recording, topic: str) -> float:
     return float(np.median(steps)) / 1e9 if len(steps) else 0.0
 
 
-def body_of(frame: str) -> Body:
-    """What a frame's name says of its axes, by REP 103 and REP 105."""
-    if "optical" in frame:
-        return "optical"
-    return "ros" if frame.endswith(("base_link", "base_footprint")) else "unknown"
-
-
 def topic_entries(recording: Recording, topic: str, name: str) -> list[Entry]:
     entries, frame = [], ""
     for message, time in recording.messages(topic):
@@ -66,8 +59,7 @@ def topic_entries(recording: Recording, topic: str, name: str) -> list[Entry]:
         pose = getattr(message.pose, "pose", message.pose)
         at, turn, frame = pose.position, pose.orientation, getattr(message, "child_frame_id", "")
         entries.append(timed_entry(time, at.x, at.y, at.z, (turn.x, turn.y, turn.z, turn.w)))
-    # SLAM programs call an optical frame base_link too, so only the other name is believed here.
-    return to_ros_axes(name, entries, "optical" if body_of(frame) == "optical" else "unknown")
+    return to_ros_axes(name, entries, is_optical="optical" in frame)  # As REP 103 names them.
 
 
 def fix_entries(

@@ -55,7 +55,9 @@ class Bag(Source):
         self._recording = recording = Recording(path, parts if path.is_dir() else [path])
         topics = recording.topics_of(IMAGE_TYPES)
         self._topic = recording.choose(topics, topic, "image", option("topic"))
-        super().__init__(path.resolve().name, recording.count(self._topic))
+        is_lone = path.is_dir() and len(parts) == 1 and not (path / METADATA).exists()
+        name = parts[0].name if is_lone else path.resolve().name
+        super().__init__(name, recording.count(self._topic))
 
     def files(self) -> list[Path]:
         """With those that hold the rest of the recording, a crashed database's log included."""
@@ -94,7 +96,7 @@ class Bag(Source):
             if first := self._first_part:
                 transforms.add_static(first)
             name, entries = f"{self._path}, tf {wanted}", transforms.poses(world, body)
-            return self._trajectory(name, to_ros_axes(name, entries, bag_poses.body_of(body)))
+            return self._trajectory(name, to_ros_axes(name, entries, "optical" in body))
         topics = recording.topics_of(POSE_TYPES + FIX_TYPES)
         topic = recording.choose(topics, wanted, "pose", option("poses"))
         name = f"{self._path}, topic {topic}"

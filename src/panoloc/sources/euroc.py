@@ -29,7 +29,7 @@ def camera_poses(table: Path, entries: list[Entry], images: Path | None) -> list
         ]
     step = tracked.step_to(camera)
     moved = [e._replace(pose=e.pose.compose(step)) if e.pose and e.has_yaw else e for e in entries]
-    return to_ros_axes(str(table), moved, "optical")
+    return to_ros_axes(str(table), moved, is_optical=True)
 
 
 def _mounting(sensor: Path) -> Pose3D | None:

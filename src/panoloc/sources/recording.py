@@ -42,11 +42,12 @@ class Stamped(NamedTuple):
 
 
 class Recording:
-    def __init__(self, path: Path, files: Sequence[Path]) -> None:
+    def __init__(self, path: Path, files: list[Path]) -> None:
         self.path = path
         self._storages: list[Storage] = []
         self.topics: dict[str, Topic] = {}  # Those that have messages.
-        self._faults = [f"{path}: its file number {n} is missing" for n in missing_parts([*files])]
+        missing = missing_parts(path, files) if path.is_dir() else []
+        self._faults = [f"{path}: its file {name} is missing" for name in missing]
         refusal = None
         for file in files:
             try:
@@ -133,7 +134,8 @@ def _types(topic: Topic) -> Typestore:
     store = _standard_types(topic.encoding)
     if topic.type in store.fielddefs:  # The messages that we read have never changed.
         return store
-    own = get_typestore(Stores.ROS1_NOETIC if topic.encoding == "ros1" else Stores.ROS2_HUMBLE)
+    own = get_typestore(Stores.EMPTY)
+    own.register(store.fielddefs)
     types = get_types_from_msg(topic.definition or DEFINITIONS.get(topic.type, ""), topic.type)
     own.register({name: fields for name, fields in types.items() if name not in own.fielddefs})
     return own

@@ -1,7 +1,9 @@
 """The pose of one tf frame in another, over time."""
 
+from array import array
 from collections import defaultdict, deque
 from functools import reduce
+from itertools import batched
 from typing import NamedTuple
 
 from panoloc.errors import SourceError
@@ -30,7 +32,8 @@ class Transforms:
 
     def __init__(self, recording: Recording) -> None:
         self._path = recording.path
-        self._joints: dict[Joint, list[Entry]] = defaultdict(list)
+        # Time, position and quaternion in turn. A robot sends millions, and most aren't needed.
+        self._joints: dict[Joint, array[float]] = defaultdict(lambda: array("d"))
         for topic in recording.topics_of(TF_TYPES):
             self._add(recording, topic)
 
@@ -45,16 +48,33 @@ class Transforms:
             for each in message.transforms if message else ():
                 names = each.header.frame_id.lstrip("/"), each.child_frame_id.lstrip("/")
                 at, turn = each.transform.translation, each.transform.rotation
-                quaternion = turn.x, turn.y, turn.z, turn.w
-                entry = timed_entry(message_time(each) or recorded, at.x, at.y, at.z, quaternion)
-                if entry.pose and entry.has_yaw:  # tf drops the others too.
-                    self._joints[Joint(*names, topic)].append(entry)
+                self._joints[Joint(*names, topic)].extend(
+                    (
+                        message_time(each) or recorded,
+                        at.x,
+                        at.y,
+                        at.z,
+                        turn.x,
+                        turn.y,
+                        turn.z,
+                        turn.w,
+                    )
+                )
+
+    def _entries(self, joint: Joint) -> list[Entry]:
+        """Without those that hold NaN or no rotation, which tf drops too."""
+        rows = batched(self._joints[joint], 8, strict=True)
+        entries = (timed_entry(time, x, y, z, (a, b, c, d)) for time, x, y, z, a, b, c, d in rows)
+        if sound := [entry for entry in entries if entry.pose and entry.has_yaw]:
+            return sound
+        raise SourceError(f"{self._path}: tf has no valid pose of {joint.child}; name a pose topic")
 
     def poses(self, world: str, body: str) -> list[Entry]:
         """At the times of the joint between them that is sent most often."""
         chain = self._chain(world, body)
+        fixed = {joint: self._entries(joint)[-1] for joint, _ in chain if joint.is_static}
         moving = {
-            joint: Trajectory(str(self._path), self._joints[joint])
+            joint: Trajectory(str(self._path), self._entries(joint))
             for joint, _ in chain
             if not joint.is_static
         }
@@ -67,7 +87,7 @@ class Transforms:
         for time in max((trajectory.times for trajectory in moving.values()), key=len):
             steps = []
             for joint, is_down in chain:
-                found = moving[joint]("", time) if joint in moving else self._joints[joint][-1]
+                found = moving[joint]("", time) if joint in moving else fixed[joint]
                 if found.pose:
                     steps.append(found.pose if is_down else found.pose.inverse())
             pose = reduce(Pose3D.compose, steps) if len(steps) == len(chain) else None
