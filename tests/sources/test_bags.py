@@ -149,7 +149,7 @@ def test_a_split_recording(tmp_path, images, numbers, caplog, kind, pattern):
 
     files = [add(9 + n, range(4 * n, 4 * n + 4)) for n in range(3)]
     assert find_bag(folder) == find_bag(files[1]) == files
-    assert numbers(Bag(folder, None)) == list(range(12))
+    assert numbers(read(folder)) == list(range(12))
     assert [n for file in files for n in numbers(read(file))] == list(range(12))
     (empty := folder / pattern.format(12)).touch()
     assert (numbers(Bag(folder, None)), empty.name in caplog.text) == (list(range(12)), True)
@@ -348,3 +348,8 @@ def test_video_packets(tmp_path, picture, number_of, caplog, kind, encoder, name
     assert all(abs(number_of(frame) + 100 - frame.time) <= 1 for frame in frames)
     assert "5 frames before the first key frame" in caplog.text
     assert [frame.time - 100 for frame in source.sample(3)] == [8, 16, 24]
+    messages[12][3]["data"] = [0, 0, 0, 1, *[255] * 20]
+    source = read(write(tmp_path / "spoiled", "MCAP", messages))
+    frames = list(source)
+    assert all(abs(number_of(frame) + 100 - frame.time) <= 1 for frame in frames)
+    assert 24 <= len(frames) == 32 - source.skipped < 32

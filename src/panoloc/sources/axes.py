@@ -48,7 +48,7 @@ def to_ros_axes(name: str, entries: list[Entry], is_optical: bool = False) -> li
         return entries
 
     as_ros, as_optical = turns[:, 2, 2], -turns[:, 2, 1]  # Cosines of the lean, if z is up.
-    is_optical = is_optical or as_optical.mean() > max(as_ros.mean(), math.cos(MAX_LEAN))
+    is_optical |= bool(as_optical.mean() > max(as_ros.mean(), math.cos(MAX_LEAN)))
     is_upright = _is_upright(as_optical if is_optical else as_ros)
     if is_steep or not is_upright:
         up = _find_up(steps, turns)

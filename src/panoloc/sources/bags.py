@@ -1,8 +1,9 @@
 """ROS 1 and ROS 2 bags as a source, with no ROS installed."""
 
 import logging
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -11,7 +12,6 @@ from typing import Any
 from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
 from panoloc.phrases import counted, option
-from panoloc.pixels import Pixels
 from panoloc.sources import bag_poses
 from panoloc.sources.axes import to_ros_axes
 from panoloc.sources.bag_camera import camera_info
@@ -23,7 +23,8 @@ from panoloc.sources.poses import Entry, Trajectory
 from panoloc.sources.recording import Recording
 from panoloc.sources.source import Encoded, Source, spread
 from panoloc.sources.transforms import Transforms
-lazy from panoloc.sources.packets import decoded, picture_pixels
+lazy from panoloc.sources.packets import decoded
+lazy from panoloc.sources.pictures import as_encoded
 
 __all__ = ["BAG_SUFFIXES", "Bag", "find_bag"]
 
@@ -157,23 +158,23 @@ class Bag(Source):
                 yield encoded
 
     def _sample_encoded(self, n: int) -> Generator[Encoded]:
-        count = self.count or 0
         info = camera_info(self._recording, self._topic)
         if info is None and self._first_part:
             info = camera_info(self._first_part, self._topic)
-        if not self._codec:
-            yield from (encoded for _, encoded in self._read(spread(count, n), info))
-            return
-        # Video can be decoded only from a key frame on, so take the first in each of n parts.
-        first = count
+        stream = self._key_frames(n) if self._codec else self._read(spread(self.count or 0, n))
+        with closing(stream):
+            for _, encoded in stream:
+                yield encoded._replace(load=partial(_with_camera, encoded, info))
+
+    def _key_frames(self, n: int) -> Generator[tuple[int, Encoded]]:
+        """Video decodes only from a key frame on, so take the first in each of `n` stretches."""
+        count, last = self.count or 0, -1
         for part in range(n):
-            numbers = range(count * part // n, count * (part + 1) // n if part else count)
-            with closing(self._read(numbers, info)) as stream:
-                for number, encoded in islice(stream, 1):
-                    if part == 0:
-                        first = number
-                    if part == 0 or number > first:
-                        yield encoded
+            # The first runs on until it has one, in case the stream's settings are sent only once.
+            end = count * (part + 1) // n if part else count
+            with closing(self._read(range(max(count * part // n, last + 1), end))) as stream:
+                for last, encoded in islice(stream, 1):
+                    yield last, encoded
 
     @cached_property
     def _codec(self) -> str | None:
@@ -182,31 +183,23 @@ class Bag(Source):
         except BadFrameError as error:
             raise SourceError(f"{self._path}, topic {self._topic}: {error}") from None
 
-    def _read(self, numbers: Sequence[int], info: Any = None) -> Generator[tuple[int, Encoded]]:
-        def encoded(number: int, time: float, load: Any, thing: Any, nbytes: int) -> Encoded:
-            name = f"{self.name}#{number}"
-            return Encoded(name, partial(_load, name, time, info, load, thing), nbytes=nbytes)
-
+    def _read(self, numbers: Sequence[int]) -> Generator[tuple[int, Encoded]]:
         with closing(self._recording.messages(self._topic, numbers)) as messages:
             numbered = zip(numbers, messages, strict=True)
             if self._codec:
                 for number, time, picture in decoded(self._codec, numbered):
-                    nbytes = sum(plane.buffer_size for plane in picture.planes) if picture else 0
-                    yield number, encoded(number, time, picture_pixels, picture, nbytes)
+                    yield number, as_encoded(f"{self.name}#{number}", time, picture)
                 return
             for number, (message, time) in numbered:
-                nbytes = len(message.data) if message else 0
-                yield number, encoded(number, time, message_pixels, message, nbytes)
+                name, nbytes = f"{self.name}#{number}", len(message.data) if message else 0
+                yield number, Encoded(name, partial(_load, name, message, time), nbytes=nbytes)
 
 
-def _load[Thing](
-    name: str,
-    time: float,
-    info: Any,
-    pixels: Callable[[Thing, Decoding], Pixels],
-    thing: Thing | None,
-    decoding: Decoding,
-) -> Frame:
-    if thing is None:
+def _load(name: str, message: Any, time: float, decoding: Decoding) -> Frame:
+    if message is None:
         raise BadFrameError("the message is damaged; copy the bag again")
-    return Frame(pixels(thing, decoding), time, name=name, camera_info=info)
+    return Frame(message_pixels(message, decoding), time, name=name)
+
+
+def _with_camera(encoded: Encoded, info: Any, decoding: Decoding) -> Frame:
+    return replace(encoded.load(decoding), camera_info=info)

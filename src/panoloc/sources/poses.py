@@ -19,6 +19,7 @@ SAME_MOMENT = 0.02  # Seconds by which a frame may miss a pose that has no neigh
 MAX_GAP = 1.0  # Seconds without poses that are bridged, or `GAP_STEPS` usual steps if longer.
 GAP_STEPS = 3
 SAME_SPOT = 0.05  # Metres and radians.
+MAX_METRES = 1e9  # Far beyond any coordinate on Earth.
 
 
 class Entry(NamedTuple):
@@ -43,7 +44,7 @@ def entry_at(x: float, y: float, yaw: float | None = None) -> Entry:
 
 
 def timed_entry(time: float, x: float, y: float, z: float, turn: Quaternion) -> Entry:
-    if not math.isfinite(x + y + z):
+    if not math.hypot(x, y, z) < MAX_METRES:  # Or NaN.
         return Entry(time=time)
     pose = quaternion_pose(x, y, z, turn)
     return Entry(pose or Pose3D(x, y, z), pose is not None, "", time)

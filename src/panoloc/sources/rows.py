@@ -9,12 +9,11 @@ import numpy as np
 
 from panoloc.errors import SourceError
 from panoloc.geometry import Pose3D, wrap
-from panoloc.sources.poses import Entry, compass_yaw
+from panoloc.sources.poses import MAX_METRES, Entry, compass_yaw
 from panoloc.sources.rotations import quaternion_pose
 
 log = logging.getLogger(__name__)
 
-MAX_METRES = 1e9
 LATEST_SECONDS = 1e11
 MAX_UNMARKED_RADIANS = 2 * math.tau  # A plain `yaw` beyond this is likely in degrees.
 QUATERNION = ("qx", "qy", "qz", "qw")
@@ -78,6 +77,11 @@ def find_columns(header: list[str]) -> dict[str, Column]:
     }
 
 
+def is_bob(header: list[str]) -> bool:
+    """A heading may run either way from either axis. Only BoB robotics' is known."""
+    return {("x", "mm"), ("heading", "degrees")} <= set(map(_split_unit, header))
+
+
 class RowParser:
     """Cells to entries. It raises ValueError for a bad row; its caller adds the line."""
 
@@ -90,8 +94,7 @@ class RowParser:
                 raise SourceError(f"{name}: two columns are called {title}; rename one")
         if ("x" in columns) != ("y" in columns):
             raise SourceError(f"{name}: there is only one of the columns x and y; add the other")
-        # A heading may run either way from either axis. Only BoB robotics' is known.
-        self.is_bob = {("x", "mm"), ("heading", "degrees")} <= set(self.titles)
+        self.is_bob = is_bob(header)
         self.is_euroc = not columns.keys().isdisjoint(SYNONYMS["x"][1:])
         has_angles = "yaw" in columns or self.is_bob
         self.has_quaternion = not has_angles and all(part in columns for part in QUATERNION)

@@ -11,7 +11,7 @@ from panoloc.geometry import Pose, Pose3D
 from panoloc.sources import colmap, euroc
 from panoloc.sources.axes import to_ros_axes
 from panoloc.sources.poses import Entry
-from panoloc.sources.rows import MATRIX, RowParser, find_columns, is_number
+from panoloc.sources.rows import MATRIX, RowParser, find_columns, is_bob, is_number
 
 MAX_BYTES = 256 << 20
 MAX_ROWS = 2_000_000
@@ -109,7 +109,7 @@ def _find_header(name: str, top: list[str]) -> tuple[int, str, list[str]]:
         for separator in SEPARATORS:
             cells = _cells(line.lstrip("#"), separator)
             names = find_columns(cells).keys()
-            has_key = names & {"filename", "time"} or "Heading [degrees]" in cells  # BoB's video.
+            has_key = names & {"filename", "time"} or is_bob(cells)  # Its video goes by row.
             if has_key and ({"x", "y"} <= names or "label" in names):
                 below = (row for row in top[index + 1 :] if row.strip() and row[0] != "#")
                 count = len(_cells(next(below, line.lstrip("#")), separator))
