@@ -22,7 +22,8 @@ class Frame:
         has_yaw: False if `pose` came with a position only; its yaw is then 0.
         label: A name for the place, such as a room.
         crop: If the file says that it is equirectangular, or part of that: the elevations of its
-            top and bottom edges and its width, in radians. Only `Source.sample` fills it.
+            top and bottom edges, its width and, if it was cut off centre, the bearing of its
+            middle in the whole panorama. Radians. Only `Source.sample` fills it.
         camera_info: The ROS `CameraInfo` message recorded with it. Only `Source.sample` fills it.
         off_plane: The z, pitch and roll of a `Pose3D` given as `pose`.
     """
@@ -34,7 +35,7 @@ class Frame:
     pose: Pose | None = None
     has_yaw: bool = True
     label: str = ""
-    crop: tuple[float, float, float] | None = None
+    crop: tuple[float, ...] | None = None
     camera_info: Any = field(default=None, repr=False)
     off_plane: tuple[float, float, float] = (0.0, 0.0, 0.0)
 

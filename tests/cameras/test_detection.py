@@ -42,7 +42,7 @@ def test_auto_tells_cameras_apart_and_says_so(kind, take, count, caplog):
     ],
 )
 def test_where_it_cannot_tell_it_names_the_flag(image):
-    with pytest.raises(CameraError, match="--camera"):
+    with pytest.raises(CameraError, match="pass camera="):
         choose_camera("auto", [image])
 
 

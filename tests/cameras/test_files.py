@@ -114,7 +114,11 @@ def test_lens_models_agree_with_opencv_and_each_other():
 
 @pytest.mark.parametrize(
     "text",
-    ["\ufeff" + OURS.replace("\n", "\r\n"), OURS.upper(), "\n" + OURS.replace("45.0", "4.5e1")],
+    [
+        "\ufeff" + OURS.replace("\n", "\r\n"),
+        OURS.upper(),
+        *(OURS.replace("45.0", number) for number in ("4.5e1", "045", "+.45e2", "'45'")),
+    ],
 )
 def test_our_file_as_people_type_it(tmp_path, text):
     image = scenes.panorama(SCENE)
@@ -133,10 +137,14 @@ def test_our_file_as_people_type_it(tmp_path, text):
         (OURS + "mask: gone.png", "gone.png"),
         (ocamcalib(), "for 480x360 images"),
         (ocamcalib().replace("190 250", "190,5 250"), "line 6"),
+        (OURS.replace("45.0", ".nan"), "`forward_deg` must be a number of at least -360"),
+        (OURS.replace("720, ", ""), "`size` must be a list of length 2, not 1"),
+        (OURS.replace("size", "#"), "lacks `size`"),
+        (OURS.replace("panorama", "mirror") + "lenses: [{Center: 1}]", "lens has no field 'center"),
         ("", "not a camera file"),
         ("#" * 300_000, "too large"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_a_mistake_names_the_file_and_the_cause(tmp_path, text, cause):
     with pytest.raises(CameraError, match=rf"camera\.txt: .*{cause}"):

@@ -1,6 +1,7 @@
 """A camera as it is mounted and masked: images in, views out."""
 
 import math
+import numbers
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
@@ -11,13 +12,13 @@ from panoloc.cameras import fields as plain
 from panoloc.cameras import images
 from panoloc.cameras.fit import check_fit
 from panoloc.cameras.images import Array, Size
-from panoloc.cameras.lookup import FINEST, Lookup, spacings
-from panoloc.cameras.optics import Optics
+from panoloc.cameras.projection import Projection
+from panoloc.cameras.resampler import FINEST, Resampler, spacings
+from panoloc.cameras.schema import Fields, checked
 from panoloc.errors import CameraError
 from panoloc.geometry import wrap
 from panoloc.view import FORWARD_SHAPE, PANORAMA_SHAPE, Extent, View
 
-KEYS = (*plain.OPTICS_KEYS, "view_deg", "forward_deg", "mirrored", "mask", "view_mask")
 LEAST_COVERAGE = 0.75  # A view's pixel is masked if less of it than this shows the scene.
 
 
@@ -34,7 +35,7 @@ class Camera:
         view_mask: The same for the view, as mounted.
     """
 
-    optics: Optics
+    optics: Projection
     extent: Extent
     forward: float = 0.0
     mirrored: bool = False
@@ -44,7 +45,7 @@ class Camera:
     view_mask: Array | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, optics: Optics) -> Camera:
+    def of(cls, optics: Projection) -> Camera:
         return cls(optics, optics.band())
 
     @property
@@ -59,7 +60,7 @@ class Camera:
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
         """True where a view shows the scene; the same for every image."""
-        shown = _lookup(self, self.least_size).coverage >= LEAST_COVERAGE
+        shown = _resampler(self, self.least_size).coverage >= LEAST_COVERAGE
         mask = shown if self.view_mask is None else shown & self.view_mask
         mask.flags.writeable = False
         return mask
@@ -73,17 +74,42 @@ class Camera:
         scale = min(1.0, FINEST / min(along[1], down[1]))
         return math.ceil(width * scale - 1e-6), math.ceil(height * scale - 1e-6)
 
+    @property
+    def body_from_camera(self) -> Array:
+        """The 3x3 matrix from the rays of `optics` to the robot's. It reflects if `mirrored`."""
+        cos, sin = math.cos(self.forward), math.sin(self.forward)
+        turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        return np.asarray(turn @ np.diag([1, -1 if self.mirrored else 1, 1]))
+
+    def project(self, rays: Array, size: Size | None = None) -> tuple[Array, Array, Array]:
+        """The column and row of each ray, and whether the image shows it, masks aside.
+
+        Args:
+            rays: Unit vectors (..., 3) in the robot's frame: x forward, y left, z up.
+            size: The image's width and height, if not `optics.size`. Its first pixel's centre
+                is (0, 0).
+        """
+        width, height = size or self.optics.size
+        x, y, seen = self.optics.project(np.asarray(rays) @ self.body_from_camera)
+        return x * width - 0.5, y * height - 0.5, seen
+
+    def unproject(self, column: Array, row: Array, size: Size | None = None) -> Array:
+        """The inverse of `project`: each pixel's ray, or NaN where the image shows no scene."""
+        width, height = size or self.optics.size
+        rays = self.optics.unproject(np.add(column, 0.5) / width, np.add(row, 0.5) / height)
+        return np.asarray(rays @ self.body_from_camera.T)
+
     def view(self, image: Array) -> View:
         """Unwrap and shrink a grey or RGB image. Raises CameraError if it is another camera's."""
         check_fit(self.optics, image)
-        unwrapped = _lookup(self, images.size_of(image))(image, images.grey)
+        unwrapped = _resampler(self, images.size_of(image))(image, images.grey)
         return View(unwrapped, self.mask, self.extent)
 
     def picture(self, image: Array, zoom: int = 4) -> Array:
         """A view for people: RGB, `zoom` times as wide, with square pixels, black where masked."""
         check_fit(self.optics, image)
-        picture = _lookup(self, images.size_of(image), zoom)(image, images.rgb)
-        if self.view_mask is not None:  # What else is hidden, the lookup blacks out more finely.
+        picture = _resampler(self, images.size_of(image), zoom)(image, images.rgb)
+        if self.view_mask is not None:  # What else is hidden, resampling blacks out more finely.
             picture[~images.resized_mask(self.view_mask, images.size_of(picture))] = 0
         return picture
 
@@ -107,8 +133,9 @@ class Camera:
             return self
         camera = self.remounted(0, mirrored not in (None, self.mirrored))
         if forward is not None:
-            turn = plain.number(forward, "the forward direction") - camera.forward
-            camera = camera.remounted(turn, mirrored=False)
+            if not isinstance(forward, numbers.Real) or not math.isfinite(forward):
+                raise CameraError(f"the forward direction must be a number, not {forward!r}")
+            camera = camera.remounted(forward - camera.forward, mirrored=False)
         return replace(
             camera,
             knows_forward=self.knows_forward or forward is not None,
@@ -147,10 +174,9 @@ class Camera:
                 f"{self.kind} images can't be compared with {other.kind} ones; "
                 "use all-round cameras for both, or forward ones for both"
             )
-        if not self.optics.all_round and not self.optics.lenses:
-            return replace(self, extent=other.extent)  # Its true width is unknown.
-        camera = replace(self, extent=other.extent, view_mask=None)
-        if self.view_mask is not None:
+        camera = self._viewing(other.extent)
+        if self.view_mask is not None and camera.optics == self.optics:
+            camera = replace(camera, view_mask=None)
             rows = self.shape[0]
             elevations = np.linspace(other.extent.top, other.extent.bottom, 2 * rows + 1)[1::2]
             share = (self.extent.top - elevations) / (self.extent.top - self.extent.bottom)
@@ -159,7 +185,7 @@ class Camera:
             f"this {self.kind} camera sees nothing that the {other.kind} one does"
         )
 
-    def to_fields(self) -> plain.Fields:
+    def to_fields(self) -> Fields:
         fields = plain.optics_to_fields(self.optics) | {"view_deg": plain.in_degrees(self.extent)}
         if self.knows_forward or self.forward:
             fields["forward_deg"] = plain.in_degrees([self.forward])[0]
@@ -170,27 +196,30 @@ class Camera:
 
     @classmethod
     def from_fields(cls, value: object) -> Camera:
-        fields = plain.table(value, "a camera", KEYS)
+        fields = checked(value, plain.CameraFields, "a camera")
         camera = cls.of(plain.optics_from(fields))
         all_round = camera.optics.all_round
-        if "view_deg" in fields:
-            extent = plain.extent_from(fields["view_deg"], "view_deg", all_round=all_round)
+        if fields.view_deg:
+            extent = plain.extent_from(fields.view_deg, "view_deg", all_round=all_round)
             if all_round and not extent.wraps:
                 raise CameraError("`view_deg` must be 360 wide; use a mask to hide a part")
-            camera = replace(camera, extent=extent)
-        if "mirrored" in fields:
-            camera = camera.mounted(mirrored=plain.flag(fields["mirrored"], "mirrored"))
-        if "forward_deg" in fields:
-            degrees = plain.number(fields["forward_deg"], "forward_deg", -360, 360)
-            camera = camera.mounted(math.radians(degrees))
-        if "mask" in fields:
-            camera = replace(camera, image_mask=images.mask_from_text(fields["mask"]))
-        if "view_mask" in fields:
-            camera = camera.masked(images.mask_from_text(fields["view_mask"]))
+            camera = camera._viewing(extent)
+        forward = None if fields.forward_deg is None else math.radians(fields.forward_deg)
+        camera = camera.mounted(forward, fields.mirrored)
+        if fields.mask is not None:
+            camera = replace(camera, image_mask=images.mask_from_text(fields.mask))
+        if fields.view_mask is not None:
+            camera = camera.masked(images.mask_from_text(fields.view_mask))
         return camera._seeing("the camera sees nothing; check its centre, radii and angles")
 
+    def _viewing(self, extent: Extent) -> Camera:
+        """An uncalibrated forward camera's angles are a guess, so it takes these as its own."""
+        is_guess = not self.optics.all_round and not self.optics.lenses
+        optics = replace(self.optics, covers=extent) if is_guess else self.optics
+        return replace(self, optics=optics, extent=extent)
+
     def _grid(self, shape: tuple[int, int]) -> tuple[Array, Array, Array]:
-        """`Optics.grid` as mounted. The columns are a whole multiple of a view's."""
+        """`Projection.grid` as mounted. The columns are a whole multiple of a view's."""
         shift = shape[1] // self.shape[1] * round(self.forward / math.tau * self.shape[1])
         grid = self.optics.grid(self.extent, shape)
         x, y, seen = (_remounted(part, shift, self.mirrored) for part in grid)
@@ -214,7 +243,7 @@ def _black_level(levels: Array) -> int:
 
 
 @lru_cache(maxsize=16)
-def _lookup(camera: Camera, size: Size, zoom: int = 0) -> Lookup:
+def _resampler(camera: Camera, size: Size, zoom: int = 0) -> Resampler:
     """From images of this size to views, or with a `zoom` to pictures."""
     optics, (top, bottom, across) = camera.optics, camera.extent
     shape = camera.shape
@@ -226,4 +255,4 @@ def _lookup(camera: Camera, size: Size, zoom: int = 0) -> Lookup:
     shown = optics.scene(size)
     if camera.image_mask is not None:
         shown &= images.resized_mask(camera.image_mask, size)
-    return Lookup(camera._grid, shape, shown, wraps=optics.wraps, upright=not optics.lenses)
+    return Resampler(camera._grid, shape, shown, wraps=optics.wraps, upright=not optics.lenses)

@@ -4,38 +4,47 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from panoloc.cameras import fields as plain
 from panoloc.cameras.camera import Camera
 from panoloc.cameras.detect import Samples
 from panoloc.cameras.fit import check_fit
 from panoloc.cameras.images import Array, same_proportions, size_of
-from panoloc.cameras.optics import KINDS, Optics
+from panoloc.cameras.projection import KINDS, Projection
 from panoloc.errors import CameraError
 from panoloc.frame import Frame
+from panoloc.geometry import wrap
+from panoloc.phrases import option
 lazy from panoloc.cameras.files import read_camera
+lazy from panoloc.cameras.ros import CameraInfo, from_ros, is_camera_info, with_recorded
 
 log = logging.getLogger(__name__)
 
 SPELLINGS = {"equirectangular": "equirect", "fisheye-up": "fisheye"}
+SAME_CROP = math.radians(1)  # About a column of a view.
+
+type CameraSpec = str | os.PathLike[str] | Camera | CameraInfo | Mapping[str, Any]
 
 
 def choose_camera(
-    spec: str | os.PathLike[str] | Camera,
+    spec: CameraSpec,
     images: Sequence[Array],
-    hint: tuple[float, float, float] | None = None,
+    hint: Sequence[float] | None = None,
+    camera_info: CameraInfo | None = None,
 ) -> Camera:
     """Work out the camera that took some images, and log it.
 
     Args:
-        spec: "auto", one of `KINDS`, a Camera, or a camera file: ours, OCamCalib's, Kalibr's or
-            BoB robotics'. `KIND:FILE` says which way a calibrated lens points, and `FILE#cam1`
-            picks one of Kalibr's cameras.
+        spec: "auto", one of `KINDS`, a Camera, a ROS `CameraInfo` message, or a camera file: ours,
+            ROS's, OpenCV's, OCamCalib's, Kalibr's or BoB robotics'. `KIND:FILE` says which way a
+            calibrated lens points, and `FILE#cam1` picks one of Kalibr's cameras.
         images: One to a dozen, grey or RGB, best from different places.
         hint: `Frame.crop`, if the images' metadata says that they are equirectangular.
+        camera_info: `Frame.camera_info`. With "auto", it calibrates a forward camera.
 
     Raises:
         CameraError: If the images leave it open, or don't fit the file.
@@ -47,22 +56,57 @@ def choose_camera(
     size = Counter(map(size_of, images)).most_common(1)[0][0]
     images = [image for image in images if same_proportions(size_of(image), size)]
     samples = Samples(images, size)
-    text = os.fspath(spec)
-    kind = _spelled(text) if isinstance(spec, str) else ""
+    kind = _spelled(spec) if isinstance(spec, str) else ""
     if kind in ("auto", "equirect") and hint and (optics := _hinted(images[0], hint)):
         camera = Camera.of(optics)
-    elif kind in ("auto", *KINDS):
-        camera = Camera.of(samples.detect() if kind == "auto" else samples.fitted(kind))
+    elif kind in KINDS:
+        camera = Camera.of(samples.fitted(kind))
+    elif kind == "auto":
+        camera = Camera.of(samples.detect())
+        if camera_info is not None:
+            camera = with_recorded(camera, camera_info, samples)
+    elif isinstance(spec, str | os.PathLike):
+        camera = _from_file(os.fspath(spec), samples, images[0])
+    elif is_camera_info(spec):
+        with naming("the CameraInfo"):
+            camera = _storable(from_ros(spec, samples), images[0])
     else:
-        camera = _from_file(text, samples, images[0])
-    advice = "; if that is wrong, pass --camera" if kind == "auto" else ""
-    log.info("Camera: %s%s", describe(camera), advice)
+        raise CameraError(
+            f"a camera can't be made from {type(spec).__name__}; "
+            "pass auto, a kind, a camera file, a Camera or a CameraInfo message"
+        )
+    log.info("Camera: %s%s", describe(camera), _advice(camera) if kind == "auto" else "")
     return camera
 
 
-def camera_of(spec: str | os.PathLike[str] | Camera, frames: Sequence[Frame]) -> Camera:
+def camera_of(spec: CameraSpec, frames: Sequence[Frame]) -> Camera:
     """`choose_camera`, for what `Source.sample` gives."""
-    return choose_camera(spec, [frame.image for frame in frames], frames[0].crop)
+    recorded = next((each.camera_info for each in frames if each.camera_info is not None), None)
+    hint = frames[0].crop if frames else None
+    camera = choose_camera(spec, [frame.image for frame in frames], hint, recorded)
+    if isinstance(spec, str) and _spelled(spec) in ("auto", "equirect"):
+        for frame in frames:
+            check_crop(camera, frame)
+    return camera
+
+
+def check_crop(camera: Camera, frame: Frame) -> None:
+    """Raise if a frame of the camera's shape says that it shows another part of the panorama."""
+    fits = camera.kind == "equirect" and same_proportions(size_of(frame.image), camera.optics.size)
+    own = _hinted(frame.image, frame.crop) if fits and frame.crop else None
+    if own and abs(wrap(own.middle - camera.optics.middle)) > SAME_CROP:
+        raise CameraError(
+            f"{frame.name}: its GPano crop lies elsewhere in the panorama than the other images'; "
+            f"use it on its own, with {option('camera', 'auto')}"
+        )
+
+
+def _advice(camera: Camera) -> str:
+    """Nothing in a ring of scenery tells the floor from the ceiling for sure."""
+    if camera.kind == "mirror":
+        upward = option("camera", "mirror-up")
+        return f"; if the sky or ceiling is in the middle of the ring, pass {upward}"
+    return f"; if that is wrong, pass {option('camera')}"
 
 
 @contextmanager
@@ -97,13 +141,13 @@ def _spelled(text: str) -> str:
     return SPELLINGS.get(kind, kind)
 
 
-def _hinted(image: Array, hint: tuple[float, float, float]) -> Optics | None:
+def _hinted(image: Array, hint: Sequence[float]) -> Projection | None:
     """None if the metadata can't be true, as when an unstitched frame inherits it."""
-    top, bottom, across = plain.in_degrees(hint)
+    top, bottom, across, middle = plain.in_degrees([*hint, 0.0][:4])
     try:
         angles = [top, bottom, 360 if across > 359.5 else across]
         covers = plain.extent_from(angles, "the metadata", all_round=True)
-        optics = Optics("equirect", size_of(image), covers=covers)
+        optics = Projection("equirect", size_of(image), covers=covers, middle=math.radians(middle))
         check_fit(optics, image)
     except CameraError:
         return None
@@ -132,7 +176,11 @@ def _from_file(text: str, samples: Samples, image: Array) -> Camera:
             loaded = read_camera(Path(path), samples, kind, name)
         except OSError as error:
             raise CameraError(f"{error.strerror}; check the file") from None
-        # Through its own description, so that a map can't store what it couldn't read back.
-        camera = Camera.from_fields(loaded.to_fields())
-        check_fit(camera.optics, image)
+        return _storable(loaded, image)
+
+
+def _storable(camera: Camera, image: Array) -> Camera:
+    """Through its own description, so that a map can't store what it couldn't read back."""
+    camera = Camera.from_fields(camera.to_fields())
+    check_fit(camera.optics, image)
     return camera

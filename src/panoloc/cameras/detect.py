@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 from panoloc.cameras.bending import BENT, straightening_gain
 from panoloc.cameras.circles import Circle
 from panoloc.cameras.images import Array, Size, grey, shrunk, size_of
-from panoloc.cameras.optics import Optics
+from panoloc.cameras.projection import Projection
 from panoloc.cameras.rings import (
     SURE,
     UPRIGHT,
@@ -23,8 +24,9 @@ from panoloc.cameras.rings import (
     uprightness,
     usual_lens,
 )
-from panoloc.cameras.seams import BROKEN, JOINED, has_poles, seam_break
+from panoloc.cameras.seams import BROKEN, JOINED, has_poles, is_cut, seam_break
 from panoloc.errors import CameraError
+from panoloc.phrases import option
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +66,15 @@ class Samples:
     def ring(self) -> Ring:
         return Ring(self.frames)
 
-    def detect(self) -> Optics:
+    def detect(self) -> Projection:
+        if self.aspect >= MOSTLY_PANORAMAS and is_cut(self.frames):
+            raise CameraError(
+                "can't tell the camera: the strip's ends don't join, so it may not go all round; "
+                f"pass {option('camera', 'panorama')} if it does, or else a camera file with its "
+                "`covers_deg` (see docs/cameras.md)"
+            )
         if self.aspect >= ONLY_PANORAMAS:
-            return Optics.flat("panorama", self.size)
+            return Projection.flat("panorama", self.size)
         if self.blank and self.aspect < MOSTLY_PANORAMAS:
             raise _undecided("the images are blank or tiny", "panorama, mirror, forward or another")
         if SPHERE[0] <= self.aspect <= 2.4 and (rims := twin_rims(self.frames)):
@@ -82,12 +90,12 @@ class Samples:
                 "the lens bends lines like a fisheye, but shows no rim",
                 "forward, fisheye (upward), fisheye-down or a calibration",
             )
-        return Optics.flat(kind, self.size)
+        return Projection.flat(kind, self.size)
 
-    def fitted(self, kind: str) -> Optics:
+    def fitted(self, kind: str) -> Projection:
         """The optics of a kind that the user named."""
         if kind in ("panorama", "equirect", "forward"):
-            return Optics.flat(kind, self.size)
+            return Projection.flat(kind, self.size)
         if optics := self.found(kind):
             return optics
         if kind.startswith("fisheye") and not self.blank:
@@ -95,13 +103,13 @@ class Samples:
             width, height = self.size
             centre = (width - 1) / 2, (height - 1) / 2
             corner = round(math.hypot(width, height) / 2)
-            return Optics(kind, self.size, (usual_lens(kind, centre, corner, 0.0),))
+            return Projection(kind, self.size, (usual_lens(kind, centre, corner, 0.0),))
         raise CameraError(
-            f"found no rim of a {kind} camera in the images; pass --camera a calibration, "
-            "or a camera file with its centre and radius (see docs/cameras.md)"
+            f"found no rim of a {kind} camera in the images; pass {option('camera')} a "
+            "calibration, or a camera file with its centre and radius (see docs/cameras.md)"
         )
 
-    def found(self, kind: str) -> Optics | None:
+    def found(self, kind: str) -> Projection | None:
         """Lenses of this kind on the rims in sight, if there are any."""
         if self.blank:
             return None
@@ -111,7 +119,7 @@ class Samples:
         rim = self.ring.rim
         return self._round(kind, rim) if rim and self._is_rim(rim) else None
 
-    def with_surround(self, optics: Optics) -> Optics:
+    def with_surround(self, optics: Projection) -> Projection:
         """Notes whether every frame is dark outside the lenses."""
         discs = replace(optics, lenses=tuple(replace(x, inner=0.0) for x in optics.lenses))
         outside = ~discs.scene(self.frames[0].shape[::-1], margin=0.08)
@@ -142,7 +150,7 @@ class Samples:
             return "mirror"
         if not large:
             return None
-        upward = Optics("fisheye", self.frames[0].shape[::-1], (ring.lens("fisheye", rim),))
+        upward = Projection("fisheye", self.frames[0].shape[::-1], (ring.lens("fisheye", rim),))
         lit_centre = ring.level(rim, 0, 0.4) > 1.1 * ring.level(rim, 0.7, 0.95)
         if lit_centre and uprightness(self.frames, upward) > UPRIGHT:
             return "fisheye"
@@ -154,12 +162,10 @@ class Samples:
     def _flat_kind(self, seam: float | None) -> str:
         joined, broken = seam is not None and seam < JOINED, seam is not None and seam > BROKEN
         if self.aspect >= MOSTLY_PANORAMAS:
-            # In one or two frames, the seam may happen to fall on an edge.
-            if not (broken and len(self.frames) > 2):
-                return "panorama"
-        elif joined and self.aspect > SPHERE[1]:
             return "panorama"
-        elif self.aspect >= SPHERE[0] and (joined or seam is None) and has_poles(self.frames):
+        if joined and self.aspect > SPHERE[1]:
+            return "panorama"
+        if self.aspect >= SPHERE[0] and (joined or seam is None) and has_poles(self.frames):
             if abs(self.aspect - 2) < 0.02 or (joined and len(self.frames) > 2):
                 return "equirect"
             if not joined and self.aspect < ORDINARY:
@@ -169,21 +175,24 @@ class Samples:
         whole = "equirect" if self.aspect <= SPHERE[1] else "panorama"
         raise _undecided("it is unclear whether the images go all round", f"{whole} or forward")
 
-    def _round(self, kind: str, rim: Circle) -> Optics:
+    def _round(self, kind: str, rim: Circle) -> Projection:
         lens = scaled_lens(self.ring.lens(kind, rim), self.scale)
-        return self.with_surround(Optics(kind, self.size, (lens,)))
+        return self.with_surround(Projection(kind, self.size, (lens,)))
 
-    def _dual(self, rims: tuple[Circle, Circle], *, guess: bool) -> Optics:
+    def _dual(self, rims: tuple[Circle, Circle], *, guess: bool) -> Projection:
         found = twin_lenses(self.frames, rims)
         sideways = any(found[0].rotation)
         if sideways and not guess and light_from_above(self.frames, found) < CLEAR_LIGHT:
             raise _undecided(
                 "two fisheyes lie sideways, and nothing shows which side is up",
-                "dual-fisheye to `panoloc unwrap`, and check its panoramas",
+                "dual-fisheye, and check the panoramas of `panoloc unwrap`",
             )
         lenses = tuple(scaled_lens(lens, self.scale) for lens in found)
-        return self.with_surround(Optics("dual-fisheye", self.size, lenses))
+        return self.with_surround(Projection("dual-fisheye", self.size, lenses))
 
 
 def _undecided(cause: str, choices: str) -> CameraError:
-    return CameraError(f"can't tell the camera: {cause}; pass --camera {choices}")
+    """`choices` starts with a kind, which is shown as the option's value."""
+    first = re.split(r"[ ,]", choices)[0]
+    advice = option("camera", first) + choices.removeprefix(first)
+    return CameraError(f"can't tell the camera: {cause}; pass {advice}")

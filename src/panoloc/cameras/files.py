@@ -1,21 +1,23 @@
 """Camera files: write ours, and read ours or another tool's."""
 
 import re
-from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import yaml
 
 from panoloc.cameras import calibrations
-from panoloc.cameras import fields as plain
 from panoloc.cameras.camera import Camera
 from panoloc.cameras.detect import Samples
-from panoloc.cameras.images import Array, png, read_mask
+from panoloc.cameras.images import png, read_mask
+from panoloc.cameras.ros import from_ros, is_camera_info
+from panoloc.cameras.schema import Fields, table
+from panoloc.cameras.yaml_text import parse_yaml
 from panoloc.errors import CameraError
 
 MAX_BYTES = 256_000
-FORMATS = "one from `panoloc unwrap`, OCamCalib, Kalibr or BoB robotics"
+FORMATS = "one from `panoloc unwrap`, ROS, OpenCV, OCamCalib, Kalibr or BoB robotics"
 
 HEADER = """\
 # A camera for panoloc: edit it, and pass it with --camera. Lengths are pixels at `size`.
@@ -44,11 +46,7 @@ def camera_files(camera: Camera) -> dict[str, bytes]:
 
 def read_camera(path: Path, samples: Samples, kind: str | None = None, name: str = "") -> Camera:
     """`kind` says which way a calibrated lens points; `name` picks one of Kalibr's cameras."""
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise CameraError(f"too large for a camera file; pass {FORMATS}")
-    text = "\n".join(data.decode("utf-8-sig", "replace").splitlines())
+    text = _text(path)
     if re.match(r"\d+[ \t]+[-+.\d]", re.sub(r"#.*", "", text).lstrip()):
         return calibrations.from_ocamcalib(text, samples, kind)
 
@@ -58,33 +56,39 @@ def read_camera(path: Path, samples: Samples, kind: str | None = None, name: str
     if "kind" in fields:
         if kind:
             raise CameraError("it names its own kind; pass the file alone")
-        mask = fields.pop("mask", None)
-        camera = Camera.from_fields(fields)
-        return camera if mask is None else camera.with_mask_image(_mask_beside(path, mask))
-    listed = plain.table(fields.get("cameras", fields), "`cameras`")
+        camera, mask = Camera.from_fields(fields | {"mask": None}), _mask_beside(path, fields)
+        return camera if mask is None else camera.with_mask_image(read_mask(mask))
+    if is_camera_info(fields):
+        return from_ros(fields, samples, kind)
+    listed = table(fields.get("cameras", fields), "`cameras`")
     if cameras := {key: value for key, value in listed.items() if re.fullmatch(r"cam\d+", key)}:
         return calibrations.from_kalibr(cameras, samples, kind, name)
     raise CameraError(f"not a camera file, as it has no `kind`; pass {FORMATS}")
 
 
-def _parse(text: str) -> plain.Fields:
-    keys = Counter(re.findall(r"^(\w+) *:", text.lower(), re.MULTILINE))
-    if twice := [key for key, count in keys.items() if count > 1]:  # YAML would drop the first.
-        raise CameraError(f"`{twice[0]}` is given twice; delete one")
-    try:
-        # OpenCV opens its YAML with a directive that is not YAML.
-        value = yaml.safe_load(re.sub(r"\A\s*%YAML:.*", "", text))
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise CameraError(f"line {line} is not YAML ({error.problem}); mend it") from None
-    except yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError:
-        value = None  # PyYAML lets the last four out for odd dates, tags and nesting.
-    if not isinstance(value, dict):
+def files_behind(path: Path) -> list[Path]:
+    """A camera file and the mask that it names. Its faults are left to `read_camera`."""
+    with suppress(CameraError, OSError):
+        if path.is_file() and (mask := _mask_beside(path, _parse(_text(path)))):
+            return [path, mask]
+    return [path]
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise CameraError(f"too large for a camera file; pass {FORMATS}")
+    return "\n".join(data.decode("utf-8-sig", "replace").splitlines())
+
+
+def _parse(text: str) -> Fields:
+    if not isinstance(value := parse_yaml(text), dict):
         raise CameraError(f"not a camera file; pass {FORMATS}")
-    return plain.table(value, "the file")
+    return table(value, "the file")
 
 
-def _mask_beside(path: Path, name: object) -> Array:
-    if not isinstance(name, str):
+def _mask_beside(path: Path, fields: Fields) -> Path | None:
+    if not isinstance(name := fields.get("mask"), str | None):
         raise CameraError("`mask` must be the name of an image")
-    return read_mask(path.parent / name)
+    return None if name is None else path.parent / name

@@ -6,33 +6,37 @@ import numpy as np
 
 from panoloc.cameras.images import Array, Size, grey, same_proportions, size_of
 from panoloc.cameras.lenses import Lens
-from panoloc.cameras.optics import Optics
+from panoloc.cameras.projection import Projection
 from panoloc.errors import CameraError
+from panoloc.phrases import option
 
 PROBES = (48, 32)  # The columns and rows of the pixels that are looked at.
 BLACK = 24  # The grey level of a housing, with its noise.
-REMEDY = "leave it out, or name its camera with --camera"
 
 
-def check_fit(optics: Optics, image: Array) -> None:
+def check_fit(optics: Projection, image: Array) -> None:
     """Raise CameraError on clear evidence only; a blank frame gives none."""
     size = size_of(image)
     if not same_proportions(size, optics.size):
         raise CameraError(
             "the image is {:.1f} times as wide as high, unlike this {} camera's {}x{}; {}".format(
-                size[0] / size[1], optics.kind, *optics.size, REMEDY
+                size[0] / size[1], optics.kind, *optics.size, _remedy()
             )
         )
     if optics.dark_surround:
         inside, outside = _probe(optics, image)
         if outside.size >= 16 and _is_scene(outside, inside):
             raise CameraError(
-                f"the image lacks this {optics.kind} camera's dark surround; {REMEDY}"
+                f"the image lacks this {optics.kind} camera's dark surround; {_remedy()}"
             )
     elif optics.kind == "equirect" and same_proportions(size, (2000, 1000)):
         _, outside = _probe(_TWO_CIRCLES, image)
         if _is_surround(outside, _probe(_JUST_INSIDE, image)[0]):
-            raise CameraError(f"the image shows two fisheye circles, not an equirect; {REMEDY}")
+            raise CameraError(f"the image shows two fisheye circles, not an equirect; {_remedy()}")
+
+
+def _remedy() -> str:
+    return f"leave it out, or name its camera with {option('camera')}"
 
 
 def _is_scene(outside: Array, inside: Array) -> bool:
@@ -56,7 +60,7 @@ def _quartiles(levels: Array) -> list[int]:
     return [int(ordered[len(ordered) * n // 4]) if len(ordered) else 0 for n in (1, 2, 3)]
 
 
-def _probe(optics: Optics, image: Array) -> tuple[Array, Array]:
+def _probe(optics: Projection, image: Array) -> tuple[Array, Array]:
     """Grey levels within the lenses, and well outside them."""
     rows, columns, count = _probes(optics, size_of(image))
     levels = grey(image[rows, columns][None])[0]
@@ -64,9 +68,9 @@ def _probe(optics: Optics, image: Array) -> tuple[Array, Array]:
 
 
 @lru_cache(maxsize=16)
-def _probes(optics: Optics, size: Size) -> tuple[Array, Array, int]:
+def _probes(optics: Projection, size: Size) -> tuple[Array, Array, int]:
     inside = np.argwhere(optics.scene(PROBES))[::3]
-    discs = Optics(
+    discs = Projection(
         optics.kind, optics.size, tuple(_disc(*x.centre, x.outer) for x in optics.lenses)
     )
     places = np.vstack([inside, np.argwhere(~discs.scene(PROBES, margin=0.08))])
@@ -78,7 +82,7 @@ def _disc(column: float, row: float, outer: float, inner: float = 0.0) -> Lens:
     return Lens("equidistant", (180.0,), (column, row), outer, inner)
 
 
-_TWO_CIRCLES = Optics("dual-fisheye", (400, 200), (_disc(100, 100, 100), _disc(300, 100, 100)))
-_JUST_INSIDE = Optics(
+_TWO_CIRCLES = Projection("dual-fisheye", (400, 200), (_disc(100, 100, 100), _disc(300, 100, 100)))
+_JUST_INSIDE = Projection(
     "dual-fisheye", (400, 200), (_disc(100, 100, 92, 75), _disc(300, 100, 92, 75))
 )

@@ -80,9 +80,7 @@ def mask_to_text(mask: Array) -> str:
     return base64.b64encode(bits.tobytes()).decode()
 
 
-def mask_from_text(text: object) -> Array:
-    if not isinstance(text, str):
-        raise CameraError("a stored mask must be text")
+def mask_from_text(text: str) -> Array:
     try:
         file = Image.open(io.BytesIO(base64.b64decode(text, validate=True)), formats=["PNG"])
         if max(file.size) <= MAX_MASK_SIDE:

@@ -15,6 +15,11 @@ from panoloc.cameras.images import Array
 
 type Plane = tuple[Array, Array]
 
+NEWTON_STEPS = 30  # From the radial guess three or four do; the rest are for pixels near a fold.
+LONGEST_STEP = 0.1  # Radians. Near a fold, a full step would overshoot.
+EXACT = 1e-6  # Pixels by which a ray may miss the place that it was sought for.
+_NUDGE = 1e-7  # Radians, for derivatives: about the square root of a double's precision.
+
 
 def _radial(x: Array, y: Array, radius: Array) -> Plane:
     scale = radius / np.maximum(np.hypot(x, y), 1e-12)
@@ -23,6 +28,16 @@ def _radial(x: Array, y: Array, radius: Array) -> Plane:
 
 def _off_axis(x: Array, y: Array, z: Array) -> Array:
     return np.asarray(np.arctan2(np.hypot(x, y), z))
+
+
+def _tilted(tilt: Array) -> tuple[Array, Array, Array]:
+    """The unit ray that is `abs(tilt)` off the axis, in the direction of the complex `tilt`."""
+    aside = tilt * np.sinc(abs(tilt) / math.pi)
+    return aside.real, aside.imag, np.cos(abs(tilt))
+
+
+def _cross(one: Array, other: Array) -> Array:
+    return np.asarray(one.real * other.imag - one.imag * other.real)
 
 
 def _equidistant(lens: Lens, x: Array, y: Array, z: Array) -> Plane:
@@ -64,6 +79,18 @@ def _omni(lens: Lens, x: Array, y: Array, z: Array) -> Plane:
     )
 
 
+def _pinhole(lens: Lens, x: Array, y: Array, z: Array) -> Plane:
+    """OpenCV's model, in its order: ROS's `rational_polynomial`, or `plumb_bob` up to k3."""
+    fu, fv, k1, k2, p1, p2, k3, k4, k5, k6 = lens.parameters
+    u, v = x / z, y / z
+    r2 = u * u + v * v
+    gain = np.polyval([k3, k2, k1, 1], r2) / np.polyval([k6, k5, k4, 1], r2)
+    return (
+        fu * (u * gain + 2 * p1 * u * v + p2 * (r2 + 2 * u * u)),
+        fv * (v * gain + 2 * p2 * u * v + p1 * (r2 + 2 * v * v)),
+    )
+
+
 def _double_sphere(lens: Lens, x: Array, y: Array, z: Array) -> Plane:
     fu, fv, xi, alpha = lens.parameters
     depth = alpha * np.sqrt(x * x + y * y + (xi + z) ** 2) + (1 - alpha) * (xi + z)
@@ -83,6 +110,7 @@ MODELS: dict[str, tuple[Callable[[Lens, Array, Array, Array], Plane], range]] = 
     "ocamcalib": (_ocamcalib, range(5, 64)),
     "kannala-brandt": (_kannala_brandt, range(6, 7)),
     "omni": (_omni, range(7, 8)),
+    "pinhole": (_pinhole, range(10, 11)),
     "ds": (_double_sphere, range(4, 5)),
     "eucm": (_extended_unified, range(4, 5)),
 }
@@ -111,17 +139,55 @@ class Lens:
 
     def project(self, rays: Array) -> tuple[Array, Array, Array]:
         """The column and row of each unit ray (..., 3), and whether the lens sees it."""
-        x, y, z = np.moveaxis(rays @ cv2.Rodrigues(np.array(self.rotation, float))[0].T, -1, 0)
+        x, y, z = np.moveaxis(rays @ self._turn.T, -1, 0)
         across, down = self._offsets(x, y, z)
-        radius = np.hypot(across, down)
-        seen = (radius >= self.inner) & (radius <= self.outer + 1)
-        seen &= z >= math.cos(self._profile[0][-1])
-        return across + self.centre[0], down + self.centre[1], seen
+        return across + self.centre[0], down + self.centre[1], self._sees(across, down, z)
+
+    def unproject(self, column: Array, row: Array) -> Array:
+        """The unit ray (..., 3) of each pixel, or NaN where the lens shows no scene.
+
+        Few models have an inverse in closed form, so Newton's method inverts them all. A ray is
+        held as a complex number: its angle off the axis, in its direction across the image.
+        """
+        wanted = np.ravel(column - self.centre[0] + 1j * (row - self.centre[1]))
+        angles, radii = self._profile
+        # Not at the very end of the profile, where the radius stops growing.
+        start = np.minimum(np.interp(abs(wanted), radii, angles), 0.95 * angles[-1])
+        tilt = start * np.exp(1j * np.angle(wanted))
+        left = np.flatnonzero(self._sees(wanted.real, wanted.imag, np.ones(wanted.shape)))
+        found = np.zeros(wanted.shape, bool)
+        for _ in range(NEWTON_STEPS):
+            here = self._landing(tilt[left])
+            found[left] = done = abs(wanted[left] - here) < EXACT
+            left, here = left[~done], here[~done]
+            if not left.size:
+                break
+            by_x, by_y = ((self._landing(tilt[left] + _NUDGE * n) - here) / _NUDGE for n in (1, 1j))
+            miss = wanted[left] - here
+            with np.errstate(all="ignore"):  # Cramer's rule.
+                step = (_cross(miss, by_y) + 1j * _cross(by_x, miss)) / _cross(by_x, by_y)
+                tilt[left] += np.nan_to_num(step / np.maximum(abs(step) / LONGEST_STEP, 1))
+        rays = np.stack(_tilted(tilt), -1) @ self._turn
+        rays[~found | (abs(tilt) > angles[-1])] = np.nan
+        return np.asarray(rays.reshape(*np.broadcast(column, row).shape, 3))
 
     def angle_at(self, radius: float) -> float:
         """How far off the axis the rays are that land at this radius."""
         angles, radii = self._profile
         return float(np.interp(radius, radii, angles))
+
+    @cached_property
+    def _turn(self) -> Array:
+        return cv2.Rodrigues(np.array(self.rotation, float))[0]
+
+    def _sees(self, across: Array, down: Array, z: Array) -> Array:
+        radius = np.hypot(across, down)
+        in_ring = (radius >= self.inner) & (radius <= self.outer + 1)
+        return np.asarray(in_ring & (z >= math.cos(self._profile[0][-1])))
+
+    def _landing(self, tilt: Array) -> Array:
+        across, down = self._offsets(*_tilted(tilt))
+        return across + 1j * down
 
     @cached_property
     def _profile(self) -> Plane:

@@ -12,7 +12,7 @@ from panoloc.cameras.circles import SPOKES, Circle, SteadyEdges, around, slopes
 from panoloc.cameras.horizon import horizon_share
 from panoloc.cameras.images import Array, shrunk, size_of
 from panoloc.cameras.lenses import Lens
-from panoloc.cameras.optics import Optics
+from panoloc.cameras.projection import MIRRORS, Projection
 
 type Window = tuple[slice, slice]
 
@@ -104,7 +104,7 @@ class Ring:
             nested = [hub for hub in self.hubs if math.dist(hub[:2], axis) < 0.1 * hub.radius]
             inner = max(math.dist(hub[:2], centre) + hub.radius for hub in nested)
         lens = usual_lens(kind, centre, outer, inner)
-        if kind == "mirror" and (share := horizon_share(self.frames, lens)):
+        if kind in MIRRORS and (share := horizon_share(self.frames, lens)):
             return replace(lens, parameters=(round(4 * math.degrees(math.atan(1 / share)), 1),))
         return lens
 
@@ -121,7 +121,7 @@ class Ring:
             return None
         rim = Circle(hub.x, hub.y, float(radii[lit][-1]))
         mirror = usual_lens("mirror", rim[:2], rim.radius, hub.radius)
-        optics = Optics("mirror", size_of(self.frames[0]), (mirror,))
+        optics = Projection("mirror", size_of(self.frames[0]), (mirror,))
         needed = 0.7 * UPRIGHT if self.dark_outside(rim) else UPRIGHT
         return rim if uprightness(self.frames, optics) > needed else None
 
@@ -138,7 +138,7 @@ class Ring:
 
 
 def usual_lens(kind: str, centre: tuple[float, float], outer: float, inner: float) -> Lens:
-    if kind == "mirror":
+    if kind in MIRRORS:
         return Lens("stereographic", (MIRROR_FOV_DEG,), centre, outer, inner)
     return Lens("equidistant", (FISHEYE_FOV_DEG,), centre, outer, inner)
 
@@ -176,7 +176,7 @@ def twin_lenses(frames: Sequence[Array], rims: tuple[Circle, Circle]) -> tuple[L
         )
 
     def levelness(lenses: tuple[Lens, ...]) -> float:
-        upright = uprightness(frames, Optics("dual-fisheye", size_of(frames[0]), lenses))
+        upright = uprightness(frames, Projection("dual-fisheye", size_of(frames[0]), lenses))
         return math.log(upright + 0.5) + abs(light_from_above(frames, lenses)) / 15
 
     if not opposed and levelness(turned(1)) < levelness(turned(0)) + 0.5:
@@ -185,7 +185,7 @@ def twin_lenses(frames: Sequence[Array], rims: tuple[Circle, Circle]) -> tuple[L
     return turned(1 if light_from_above(frames, turned(1)) > 0 else 3)
 
 
-def uprightness(frames: Sequence[Array], optics: Optics) -> float:
+def uprightness(frames: Sequence[Array], optics: Projection) -> float:
     """How many more edges are vertical, once unwrapped, than lean a little. Chance gives 1."""
     leans = []
     for band, seen in _unwrapped(frames, optics):
@@ -198,11 +198,11 @@ def uprightness(frames: Sequence[Array], optics: Optics) -> float:
 
 def light_from_above(frames: Sequence[Array], lenses: tuple[Lens, ...]) -> float:
     """Grey levels by which the upper half of a dual fisheye's view exceeds the whole."""
-    bands = _unwrapped(frames, Optics("dual-fisheye", size_of(frames[0]), lenses))
+    bands = _unwrapped(frames, Projection("dual-fisheye", size_of(frames[0]), lenses))
     return float(np.mean([band[: len(band) // 2].mean() - band.mean() for band, _ in bands]))
 
 
-def _unwrapped(frames: Sequence[Array], optics: Optics) -> list[tuple[Array, Array]]:
+def _unwrapped(frames: Sequence[Array], optics: Projection) -> list[tuple[Array, Array]]:
     x, y, seen = optics.grid(optics.band(), (160, 960))
     x, y = (
         (x * optics.size[0] - 0.5).astype(np.float32),

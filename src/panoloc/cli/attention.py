@@ -21,7 +21,7 @@ lazy from panoloc.appearance.sampling import Prior
 lazy from panoloc.appearance.sampling_search import rank_windows
 lazy from panoloc.cameras import Camera, naming
 lazy from panoloc.cameras.images import read_mask, resized_mask, size_of
-lazy from panoloc.cameras.optics import Optics
+lazy from panoloc.cameras.projection import Projection
 lazy from panoloc.frame import Frame
 lazy from panoloc.report.papers import attention_page
 lazy from panoloc.sources import read
@@ -147,6 +147,8 @@ def _mask(path: Path, image: NDArray[Any], size: Size) -> NDArray[Any]:
     """Read as a camera's mask is, so that one file serves every command."""
     drawn = read_mask(path)
     with naming(path):
-        shown = Camera.of(Optics.flat("forward", size_of(image))).with_mask_image(drawn).image_mask
+        shown = (
+            Camera.of(Projection.flat("forward", size_of(image))).with_mask_image(drawn).image_mask
+        )
     assert shown is not None
     return resized_mask(shown, size)

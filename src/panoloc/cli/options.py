@@ -8,7 +8,7 @@ import typer
 
 from panoloc.cli.output import Format
 
-_KINDS = "panorama, equirect, mirror, fisheye, fisheye-down, dual-fisheye, forward"
+_KINDS = "panorama, equirect, mirror, mirror-up, fisheye, fisheye-down, dual-fisheye, forward"
 
 
 def finite(value: float | None) -> float | None:
@@ -20,7 +20,7 @@ def finite(value: float | None) -> float | None:
 MapFile = Annotated[Path, typer.Argument(help="A map file.")]
 Source = Annotated[str, typer.Argument(help="Images, a video, a bag, a camera, or - for MJPEG.")]
 Topic = Annotated[str | None, typer.Option(help="Which camera, if there are several.")]
-Camera = Annotated[str, typer.Option(help=f"auto, {_KINDS}, or a camera file.")]
+Camera = Annotated[str, typer.Option(help=f"auto, {_KINDS}, or a camera or calibration file.")]
 OtherCamera = Annotated[
     str | None,
     typer.Option("--camera", help="For another camera than the map's: auto, its kind or its file."),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from panoloc.cameras import Camera
 from panoloc.cameras.images import Size, grey, size_of
-from panoloc.cameras.optics import Optics
+from panoloc.cameras.projection import Projection
 from panoloc.errors import CameraError, PanolocError
 
 _OBSTACLES = 2
@@ -87,17 +87,17 @@ def turned(image: NDArray[Any], camera: Camera, angle: float) -> NDArray[Any]:
     return cv2.warpAffine(image, move, size, flags=cv2.INTER_CUBIC)
 
 
-def _is_round(optics: Optics) -> bool:
+def _is_round(optics: Projection) -> bool:
     return optics.all_round and len(optics.lenses) == 1
 
 
-def _centre(optics: Optics, size: Size) -> tuple[float, float]:
+def _centre(optics: Projection, size: Size) -> tuple[float, float]:
     x, y = (np.add(optics.lenses[0].centre, 0.5) * size / optics.size - 0.5).tolist()
     return x, y
 
 
 @functools.lru_cache(maxsize=2)
-def _layout(optics: Optics, size: Size) -> tuple[NDArray[Any], NDArray[Any]]:
+def _layout(optics: Projection, size: Size) -> tuple[NDArray[Any], NDArray[Any]]:
     """How far round the view each pixel is, as a share, and whether it shows the scene."""
     columns, rows = np.arange(size[0])[None], np.arange(size[1])[:, None]
     around = columns / size[0]

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from panoloc.geometry import wrap
 from panoloc.sources.geodesy import Degrees
 from panoloc.sources.images import open_header
 
@@ -18,7 +19,7 @@ class Metadata(NamedTuple):
 
     position: Degrees | None = None
     heading: float | None = None
-    crop: tuple[float, float, float] | None = None
+    crop: tuple[float, ...] | None = None
 
 
 def read_metadata(path: str) -> Metadata:
@@ -61,7 +62,7 @@ def _position(gps: dict[int, Any]) -> Degrees | None:
     return (latitude, longitude) if valid else None
 
 
-def _crop(pano: dict[str, bytes]) -> tuple[float, float, float] | None:
+def _crop(pano: dict[str, bytes]) -> tuple[float, ...] | None:
     if pano.get("ProjectionType", b"").lower() != b"equirectangular":
         return None
     names = ("CroppedAreaTop", "CroppedAreaImageHeight", "CroppedAreaImageWidth")
@@ -73,4 +74,9 @@ def _crop(pano: dict[str, bytes]) -> tuple[float, float, float] | None:
     if min(full_height, full_width) < 1:
         return None
     upper, lower = (math.pi * (0.5 - min(row / full_height, 1)) for row in (top, top + height))
-    return upper, lower, math.tau * (1 if width >= full_width - 1 else width / full_width)
+    across = math.tau * (1 if width >= full_width - 1 else width / full_width)
+    # A crop may run past the right edge and on from the left. Without this tag it is centred.
+    aside = (full_width - width) / 2 - _number(pano.get("CroppedAreaLeftPixels"))
+    if not 1 <= abs(aside) <= 2 * full_width:
+        return upper, lower, across
+    return upper, lower, across, wrap(math.tau * aside / full_width)

@@ -29,11 +29,11 @@ def spacings(x: Array, y: Array, seen: Array) -> tuple[Array, Array]:
     return np.maximum(steps[0], 1e-6), np.maximum(steps[1], 1e-6)
 
 
-class Lookup:
+class Resampler:
     """Hidden pixels have no effect on the result: it averages the others.
 
     Args:
-        grid: Gives, for a shape, the places to sample as in `Optics.grid`.
+        grid: Gives, for a shape, the places to sample as in `Projection.grid`.
         shape: The rows and columns of the result.
         shown: Image-shaped; False where the image is hidden.
         wraps: The image's left edge continues its right.

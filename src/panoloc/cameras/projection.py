@@ -1,4 +1,8 @@
-"""Which pixel of an image looks which way."""
+"""Which pixel of an image looks which way.
+
+Rays are unit vectors (..., 3) in the unmounted camera's frame: x forward, y left, z up. Places are
+fractions of the image's width and height, from its top left corner.
+"""
 
 import math
 from dataclasses import dataclass
@@ -15,23 +19,44 @@ WIDEST_FORWARD = math.radians(120)  # A flat view stretches its edges too much p
 CLEAR_OF_RIM = 0.98  # The rim itself is blurred, and never quite round.
 
 # The optical axes (right, down, along) of each lens, in the robot's frame. An upright lens
-# has forward at the top of its image. The mirror's axes are left-handed, as a reflection is.
+# has forward at the top of its image. A mirror's axes are left-handed, as a reflection is.
 _AHEAD = ((0, -1, 0), (0, 0, -1), (1, 0, 0))
 _BEHIND = ((0, 1, 0), (0, 0, -1), (-1, 0, 0))
 AXES = {
     "panorama": (),
     "equirect": (),
     "mirror": (((0, 1, 0), (-1, 0, 0), (0, 0, -1)),),
+    "mirror-up": (((0, -1, 0), (-1, 0, 0), (0, 0, 1)),),
     "fisheye": (((0, 1, 0), (-1, 0, 0), (0, 0, 1)),),
     "fisheye-down": (((0, -1, 0), (-1, 0, 0), (0, 0, -1)),),
     "dual-fisheye": (_AHEAD, _BEHIND),
     "forward": (_AHEAD,),
 }
 KINDS = tuple(AXES)
+MIRRORS = ("mirror", "mirror-up")
+
+
+def rays_towards(bearing: Array, elevation: Array) -> Array:
+    """Unit rays, from radians to the left of forward and above the horizon."""
+    level = np.cos(elevation)
+    parts = level * np.cos(bearing), level * np.sin(bearing), np.sin(elevation)
+    return np.stack(np.broadcast_arrays(*parts), -1)
+
+
+def _rays_on_plane(extent: Extent, x: Array, y: Array) -> Array:
+    """The rays of places in a pinhole's image, which covers `extent`."""
+    top, bottom = math.tan(extent.top), math.tan(extent.bottom)
+    left, up = (1 - 2 * x) * math.tan(extent.across / 2), top + y * (bottom - top)
+    rays = np.stack([np.ones_like(left), left, up], -1)
+    return np.asarray(rays / np.linalg.norm(rays, axis=-1, keepdims=True))
+
+
+def _in_image(x: Array, y: Array) -> Array:
+    return np.asarray((x >= 0) & (x <= 1) & (y >= 0) & (y <= 1))
 
 
 @dataclass(frozen=True)
-class Optics:
+class Projection:
     """A camera before it is mounted or masked.
 
     Attributes:
@@ -40,6 +65,7 @@ class Optics:
         lenses: Empty for an image that is unwrapped already, or forward and uncalibrated.
         covers: The angles that an image without lenses covers.
         dark_surround: The image is dark outside the lenses, which shows whether another fits.
+        middle: The bearing of the middle column, in an image that was cut from a panorama.
     """
 
     kind: str
@@ -47,9 +73,10 @@ class Optics:
     lenses: tuple[Lens, ...] = ()
     covers: Extent | None = None
     dark_surround: bool = False
+    middle: float = 0.0
 
     @classmethod
-    def flat(cls, kind: str, size: Size) -> Optics:
+    def flat(cls, kind: str, size: Size) -> Projection:
         """An image without lenses, with square pixels and the horizon in its middle."""
         shape = size[1] / size[0]
         if kind == "forward":
@@ -85,7 +112,8 @@ class Optics:
         near, far = (
             math.pi / 2 - lens.angle_at(r) for r in (lens.inner, CLEAR_OF_RIM * lens.outer)
         )
-        return Extent(near, far) if self.kind == "fisheye" else Extent(-far, -near)
+        looks_up = AXES[self.kind][0][2][2] > 0
+        return Extent(near, far) if looks_up else Extent(-far, -near)
 
     def band(self) -> Extent:
         """What a view shows by default: the rows nearest the horizon, where places differ most."""
@@ -95,37 +123,53 @@ class Optics:
         top = min(whole.top, max(BAND / 2, whole.bottom + BAND))
         return Extent(top, max(whole.bottom, top - BAND))
 
-    def grid(self, extent: Extent, shape: tuple[int, int]) -> tuple[Array, Array, Array]:
-        """For each pixel of a view, its place in the image and whether the camera sees it.
+    def project(self, rays: Array) -> tuple[Array, Array, Array]:
+        """The place x, y of each ray, and whether the camera sees it. If not, the place is void."""
+        rays = np.asarray(rays, float)
+        if self.covers is None:
+            x, y, seen = self._through_lenses(rays)
+            return x, y, seen & _in_image(x, y)
+        top, bottom, across = self.covers
+        ahead, left, up = np.moveaxis(rays, -1, 0)
+        if self.all_round:
+            bearing = (np.arctan2(left, ahead) - self.middle + math.pi) % math.tau - math.pi
+            x = 0.5 - bearing / across
+            y = (top - np.arctan2(up, np.hypot(ahead, left))) / (top - bottom)
+        else:
+            depth = np.maximum(ahead, 1e-12)  # What lies behind lands far outside the image.
+            x = 0.5 - left / depth / (2 * math.tan(across / 2))
+            y = (math.tan(top) - up / depth) / (math.tan(top) - math.tan(bottom))
+        return x, y, _in_image(x, y) & (self.all_round | (ahead > 0))
 
-        Places are fractions of the image's width and height.
-        """
-        down, along = ((np.arange(count) + 0.5) / count for count in shape)
+    def unproject(self, x: Array, y: Array) -> Array:
+        """The ray of each place, or NaN where the image shows no scene."""
+        x, y = np.broadcast_arrays(np.asarray(x, float), np.asarray(y, float))
+        if self.covers is None:
+            rays = np.full((*x.shape, 3), np.nan)
+            column, row = x * self.size[0] - 0.5, y * self.size[1] - 0.5
+            distances = [np.hypot(column - u, row - v) for u, v in (n.centre for n in self.lenses)]
+            nearest = np.argmin(distances, axis=0)
+            for number, (lens, axes) in enumerate(zip(self.lenses, AXES[self.kind], strict=True)):
+                own = nearest == number
+                rays[own] = lens.unproject(column[own], row[own]) @ np.array(axes, float)
+        elif self.all_round:
+            top, bottom, across = self.covers
+            rays = rays_towards(self.middle + (0.5 - x) * across, top + y * (bottom - top))
+        else:
+            rays = _rays_on_plane(self.covers, x, y)
+        return np.where(_in_image(x, y)[..., None], rays, np.nan)
+
+    def grid(self, extent: Extent, shape: tuple[int, int]) -> tuple[Array, Array, Array]:
+        """`project`, for each pixel of a view that covers `extent`."""
+        down, along = np.meshgrid(*((np.arange(n) + 0.5) / n for n in shape), indexing="ij")
         if self.all_round:
             elevation = extent.top + down * (extent.bottom - extent.top)
-            return self.locate(*np.meshgrid((0.5 - along) * math.tau, elevation))
-        if not self.lenses:
-            x, y = np.meshgrid(along, down)
-            return x, y, np.ones(shape, bool)
-        top, bottom = math.tan(extent.top), math.tan(extent.bottom)
-        left, up = np.meshgrid(
-            (1 - 2 * along) * math.tan(extent.across / 2), top + down * (bottom - top)
-        )
-        return self.locate(np.arctan(left), np.arctan2(up, np.hypot(left, 1)))
+            return self.locate((0.5 - along) * math.tau, elevation)
+        return self.project(_rays_on_plane(extent, along, down))
 
     def locate(self, bearing: Array, elevation: Array) -> tuple[Array, Array, Array]:
-        """As `grid`, for any directions. Not for an uncalibrated forward camera."""
-        if self.covers is not None:
-            top, bottom, across = self.covers
-            x, y = 0.5 - bearing / across, (top - elevation) / (top - bottom)
-            seen = np.ones(x.shape, bool)
-        else:
-            level = np.cos(elevation)
-            rays = np.stack(
-                [level * np.cos(bearing), level * np.sin(bearing), np.sin(elevation)], -1
-            )
-            x, y, seen = self._through_lenses(rays)
-        return x, y, seen & (x >= 0) & (x <= 1) & (y >= 0) & (y <= 1)
+        """`project`, for directions in radians."""
+        return self.project(rays_towards(bearing, elevation))
 
     def _through_lenses(self, rays: Array) -> tuple[Array, Array, Array]:
         found = [
