@@ -15,9 +15,9 @@ from panoloc.maps import Map
 from panoloc.maps.summary import Summary
 from panoloc.navigation import Navigator, route
 from panoloc.progress import Progress, silent
-from panoloc.report.demo import MAP_PAGE, write_demo
+from panoloc.report.demo import CONTENTS, MAP_PAGE, write_demo
 from panoloc.report.demo_story import Moment, Story
-from panoloc.report.files import check_free
+from panoloc.report.files import check_output
 from panoloc.report.map_page import write_map_report
 from panoloc.simulation import CHANGED, Rig, Robot, World, building
 
@@ -38,7 +38,7 @@ def run_demo(
 ) -> Story:
     """Map a simulated building, locate in it, drive to its kitchen, and report in `folder`."""
     folder = Path(folder)
-    check_free(folder, folder=True, overwrite=overwrite)
+    check_output(folder, overwrite=overwrite, holding=CONTENTS)
     folder.mkdir(parents=True, exist_ok=True)
     world = building(seed)
 

@@ -40,8 +40,9 @@ def make_app() -> typer.Typer:
     )
 
     @app.callback()
-    def panoloc() -> None:
+    def panoloc(context: typer.Context) -> None:
         """Where a robot is, which way it faces and which way to go, from one cheap camera."""
+        context.with_resource(speaking_of_flags())
 
     for name in COMMANDS:
         app.command()(getattr(importlib.import_module(f"panoloc.cli.{name}"), name))
@@ -64,10 +65,7 @@ def _run() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        with (
-            speaking_of_flags(),
-            explaining_memory("close other programs, or use smaller or fewer images"),
-        ):
+        with explaining_memory("close other programs, or use smaller or fewer images"):
             make_app()()
     except BrokenPipeError:
         # The reader has gone; without this, Python complains again as it flushes at exit.

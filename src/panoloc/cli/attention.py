@@ -16,7 +16,7 @@ from panoloc.cli import options
 from panoloc.cli.inputs import input_files
 from panoloc.cli.output import Format, explaining_memory, print_rows, rounded, show_progress
 from panoloc.errors import SourceError
-from panoloc.report.files import check_free, check_unread, write_page
+from panoloc.report.files import check_output, check_unread, write_page
 lazy from panoloc.appearance.sampling import Prior
 lazy from panoloc.appearance.sampling_search import rank_windows
 lazy from panoloc.cameras import Camera, naming
@@ -61,6 +61,7 @@ def attention(
     ] = None,
     frames: Annotated[int | None, Option(min=2, help="Use only the first so many.")] = None,
     topic: options.Topic = None,
+    fps: options.Fps = None,
     report: Annotated[Path | None, Option(help="Write one self-contained HTML page.")] = None,
     overwrite: options.Overwrite = False,
     form: options.Form = Format.CSV,
@@ -79,8 +80,8 @@ def attention(
 
     if report:
         check_unread([report], input_files([source], topic, [mask]))
-        check_free(report, folder=False, overwrite=overwrite)
-    opened = read(source, topic=topic, grey=True)
+        check_output(report, overwrite=overwrite)
+    opened = read(source, topic=topic, fps=fps, grey=True)
     if opened.is_live and not frames:
         raise SourceError(f"{opened.name}: may never end; say how many --frames to use")
     stream = iter(show_progress(islice(opened, frames), "Reading", frames or opened.count))

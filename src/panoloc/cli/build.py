@@ -27,8 +27,8 @@ def build(
     poses: Annotated[
         list[str] | None,
         typer.Option(
-            help="A pose file, a bag's topic, a pattern such as 'cv_{x}_{y}_*', or none. "
-            "Repeat it for each source. [default: auto]"
+            help="A pose file, a bag's topic, two frames of its tf as in map:base_link, a pattern "
+            "such as 'cv_{x}_{y}_*', or none. Repeat it for each source. [default: auto]"
         ),
     ] = None,
     spacing: Annotated[float | None, typer.Option(help="Metres a step, for a pattern.")] = None,
@@ -56,6 +56,7 @@ def build(
     ] = None,
     mask: options.Mask = None,
     topic: options.Topic = None,
+    fps: options.Fps = None,
 ) -> None:
     """Make a map. Each source is one pass; a poses.csv in a folder is used.
 
@@ -88,7 +89,7 @@ def build(
         progress=_progress,
     ) as mapper:
         for source, posed in passes:
-            mapper.add_source(source, thin=thin, poses=posed, spacing=spacing, topic=topic)
+            mapper.add_source(source, thin=thin, poses=posed, spacing=spacing, topic=topic, fps=fps)
 
 
 def _passes(sources: list[str], poses: list[str]) -> list[tuple[str | list[str], str]]:

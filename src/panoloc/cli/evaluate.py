@@ -17,8 +17,8 @@ from panoloc.cli.trials import print_trials
 lazy from panoloc import evaluation
 lazy from panoloc.evaluation import Results, Spoil
 lazy from panoloc.report import tables
-lazy from panoloc.report.evaluation import files_replaced, write_files, write_report
-lazy from panoloc.report.files import check_free, check_unread
+lazy from panoloc.report.evaluation import CONTENTS, write_files, write_report
+lazy from panoloc.report.files import check_output, check_unread, files_at_stake
 lazy from panoloc.sources.files import is_image_name
 
 
@@ -129,12 +129,12 @@ def evaluate(
 
     if is_image_name(map_source) and Path(map_source).is_file():  # Every match would be right.
         raise typer.BadParameter("the map is one image; name its folder, or quote the pattern.")
-    written = [*([report] if report else []), *(files_replaced(output) if output else [])]
+    written = [*([report] if report else []), *(files_at_stake(output, CONTENTS) if output else [])]
     sources, files = [map_source, *query_sources], [*(poses or ()), *(descriptors or ())]
     check_unread(written, input_files(sources, topic, files, [camera, query_camera]))
-    for path, is_folder in ((report, False), (output, True)):
+    for path, holding in ((report, None), (output, CONTENTS)):
         if path:
-            check_free(path, folder=is_folder, overwrite=overwrite)
+            check_output(path, overwrite=overwrite, holding=holding)
     for handler in logging.getLogger("panoloc").handlers:
         handler.addFilter(_Brief())
     changes = {"noise": noise, "occlusion": occlusion, "light": light}

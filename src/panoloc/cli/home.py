@@ -25,6 +25,7 @@ def home(
     mirrored: options.Mirrored = None,
     mask: options.Mask = None,
     topic: options.Topic = None,
+    fps: options.Fps = None,
 ) -> None:
     """Give the direction to where one image was taken, with no map.
 
@@ -35,7 +36,7 @@ def home(
     Example:
       panoloc home dock.jpg run.mp4
     """
-    frames = read(source, topic=topic, grey=True)
+    frames = read(source, topic=topic, fps=fps, grey=True)
     homing = Homing(
         goal_image,
         camera,

@@ -40,6 +40,7 @@ def locate(
     camera: options.OtherCamera = None,
     odometry: options.Odometry = None,
     topic: options.Topic = None,
+    fps: options.Fps = None,
 ) -> None:
     """Say where each frame was taken. The answer is empty for a view that isn't recognised.
 
@@ -54,7 +55,7 @@ def locate(
     with Map.open(map_file) as site:
         if form == Format.TUM and not site.survey.has_poses:
             raise MapError(f"{map_file}: the map has no poses to write as TUM; build with --poses")
-        frames = read(source, topic=topic, odometry=odometry, grey=True)
+        frames = read(source, topic=topic, fps=fps, odometry=odometry, grey=True)
         fixes = (Tracker if track else Locator)(site, min_confidence=least, camera=camera).run(
             frames
         )

@@ -39,6 +39,7 @@ def navigate(
     mirrored: options.Mirrored = None,
     odometry: options.Odometry = None,
     topic: options.Topic = None,
+    fps: options.Fps = None,
 ) -> None:
     """Give steering advice, one row a frame. It sees no obstacles.
 
@@ -67,7 +68,7 @@ def navigate(
             min_confidence=MIN_CONFIDENCE if min_confidence is None else min_confidence,
             camera=camera,
         )
-        frames = read(source, topic=topic, odometry=odometry, grey=True)
+        frames = read(source, topic=topic, fps=fps, odometry=odometry, grey=True)
         print_rows(COLUMNS, (_row(*advice) for advice in navigator.run(frames)), form)
 
 

@@ -17,9 +17,21 @@ def finite(value: float | None) -> float | None:
     return value
 
 
+def positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter("must be a number above 0")
+    return value
+
+
 MapFile = Annotated[Path, typer.Argument(help="A map file.")]
 Source = Annotated[str, typer.Argument(help="Images, a video, a bag, a camera, or - for MJPEG.")]
 Topic = Annotated[str | None, typer.Option(help="Which camera, if there are several.")]
+Fps = Annotated[
+    float | None,
+    typer.Option(
+        callback=positive, help="Frames a second of a bare .h264 or .mjpg, which has no clock."
+    ),
+]
 Camera = Annotated[str, typer.Option(help=f"auto, {_KINDS}, or a camera or calibration file.")]
 OtherCamera = Annotated[
     str | None,
@@ -43,11 +55,17 @@ MinConfidence = Annotated[
     ),
 ]
 Odometry = Annotated[
-    str | None, typer.Option(help="The robot's own dead reckoning: a pose file or a bag's topic.")
+    str | None,
+    typer.Option(
+        help="The robot's own dead reckoning: a pose file, a bag's topic, or two frames of its "
+        "tf, as in odom:base_link."
+    ),
 ]
 Form = Annotated[Format, typer.Option("--format")]
 NewFolder = Annotated[Path, typer.Option("--output", "-o", help="A new or empty folder.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier output.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace this command's earlier output.")
+]
 
 
 def radians(degrees: float | None) -> float | None:

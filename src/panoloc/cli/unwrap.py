@@ -11,7 +11,7 @@ import typer
 from panoloc.cli import options
 from panoloc.cli.inputs import input_files
 from panoloc.cli.output import Format, print_rows, show_progress
-from panoloc.report.files import check_free, check_unread
+from panoloc.report.files import PNG, check_output, check_unread, files_at_stake
 lazy from panoloc.cameras import camera_of, naming, read_mask
 lazy from panoloc.cameras.files import camera_files
 lazy from panoloc.cameras.images import png
@@ -22,6 +22,10 @@ lazy from panoloc.sources import read
 log = logging.getLogger(__name__)
 
 SAMPLES = 12  # As many as `build` takes, so that both find the same camera.
+CONTENTS = {"camera.yaml": rb"# A camera for panoloc", "preview.png": PNG, "panoramas/*.png": PNG}
+# Users paint masks of their own under this name. Ours is 8-bit grey, and its pixels follow its
+# header with no other chunk between, as an editor would add.
+MASK = {"mask.png": rb"(?s)\x89PNG.{20}\x08\x00.{11}IDAT"}
 
 
 def unwrap(
@@ -32,12 +36,11 @@ def unwrap(
     mirrored: options.Mirrored = None,
     mask: options.Mask = None,
     topic: options.Topic = None,
+    fps: options.Fps = None,
     every: Annotated[
         bool, typer.Option("--all", help=f"Every frame of a recording, not {SAMPLES} samples.")
     ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files in a folder that is not empty.")
-    ] = False,
+    overwrite: options.Overwrite = False,
     form: options.Form = Format.CSV,
 ) -> None:
     """Show what the camera model makes of the images, and write a camera file.
@@ -50,8 +53,7 @@ def unwrap(
       panoloc unwrap run.mp4 -o check --forward-deg 90
       panoloc build run.mp4 -o site.map --camera check/camera.yaml
     """
-    check_free(output, folder=True, overwrite=overwrite)
-    frames = read(source, topic=topic)
+    frames = read(source, topic=topic, fps=fps)
     samples = frames.sample(SAMPLES)
     model = camera_of(camera, samples).mounted(options.radians(forward_deg), mirrored)
     if mask is not None:
@@ -65,8 +67,9 @@ def unwrap(
     if every or not frames.is_recording:
         pictures = show_progress(frames.prepared(panorama), "Unwrapping", frames.count)
     files = camera_files(model) | {"preview.png": png(preview(model, samples[0].image))}
-    replaced = [*(output / name for name in files), *output.glob("panoramas/*.png")]
-    check_unread(replaced, input_files([source], topic, [mask], [camera]))
+    holding = CONTENTS | MASK if model.image_mask is not None else CONTENTS
+    check_unread(files_at_stake(output, holding), input_files([source], topic, [mask], [camera]))
+    check_output(output, overwrite=overwrite, holding=holding)
     (output / "panoramas").mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (output / name).write_bytes(content)

@@ -12,9 +12,14 @@ from PIL import Image
 
 from panoloc.phrases import counted
 from panoloc.report.demo_story import Moment, Story
+from panoloc.report.files import GIF, PAGE, PNG
 from panoloc.report.page import data_address, note, page, table, tag
 
 PICTURE, ANIMATION, REPORT, MAP_PAGE = "demo.png", "demo.gif", "report.html", "map.html"
+#: What the demo writes. `build` looks more closely at a map before it replaces one.
+CONTENTS = {PICTURE: PNG, ANIMATION: GIF, REPORT: PAGE, MAP_PAGE: PAGE} | dict.fromkeys(
+    ("posed.map", "taught.map"), rb"SQLite format 3"
+)
 
 _INK, _FAINT, _BLUE, _ORANGE = "#1f2933", "#e4e7eb", "#0072b2", "#d55e00"
 _FRAMES, _MILLISECONDS = 60, 160

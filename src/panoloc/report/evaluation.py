@@ -14,7 +14,7 @@ from panoloc.evaluation.truth import with_unit
 from panoloc.phrases import counted
 from panoloc.report import charts, tables
 from panoloc.report.cells import spreadsheet_safe
-from panoloc.report.files import check_free, write_page
+from panoloc.report.files import SVG, check_output, write_page
 from panoloc.report.page import Html, figure, note, page, picture, row, svg, table, tag
 
 _CSV_FILES = {
@@ -22,11 +22,16 @@ _CSV_FILES = {
     "queries.csv": tables.query_rows,
     "labels.csv": tables.label_rows,
 }
+#: What `write_files` writes.
+CONTENTS = {
+    **dict.fromkeys(_CSV_FILES, rb"method,tracked,queries,condition,"),
+    **{f"[0-9]*-{chart}.svg": SVG for chart in ("precision-recall", "errors", "calibration")},
+}
 
 
 def write_report(results: Results, path: str | os.PathLike[str], overwrite: bool = False) -> None:
     """Write tables, charts and the worst misses as one page that needs no other file."""
-    check_free(path, folder=False, overwrite=overwrite)
+    check_output(path, overwrite=overwrite)
     groups = list(results.groups())
     links = (tag("li", tag("a", g.title, href=f"#part-{n}")) for n, g in enumerate(groups, 1))
     methods = {run.method.name: run.method.parameters for run in results.runs}
@@ -45,7 +50,7 @@ def write_report(results: Results, path: str | os.PathLike[str], overwrite: bool
 
 def write_files(results: Results, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
     """Write summary.csv, queries.csv, labels.csv if there are labels, and the charts as SVG."""
-    check_free(folder, folder=True, overwrite=overwrite)
+    check_output(folder, overwrite=overwrite, holding=CONTENTS)
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     for name, rows in _CSV_FILES.items():
@@ -54,11 +59,6 @@ def write_files(results: Results, folder: str | os.PathLike[str], overwrite: boo
         for name, chart in _charts(results, group).items():
             chart.suptitle(group.title, parse_math=False)
             (folder / f"{number}-{name}.svg").write_text(svg(chart), encoding="utf-8")
-
-
-def files_replaced(folder: Path) -> list[Path]:
-    """The tables that `write_files` may write over."""
-    return [folder / name for name in _CSV_FILES]
 
 
 def _write_csv(path: Path, rows: Iterator[tables.Row]) -> None:

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.maps.summary import Fact, Summary
-from panoloc.report.files import check_free, check_unread, write_page
+from panoloc.report.files import check_output, check_unread, write_page
 from panoloc.report.map_layout import Doubles, lay_out
-from panoloc.report.map_script import SCRIPT, STYLE
-from panoloc.report.page import Html, data_address, note, page, table, tag
+from panoloc.report.page import Html, data_address, note, page, resource, table, tag
 
 #: How much is drawn or listed. A place with its view takes about 4 kB of the page.
 MOST_PLACES, MOST_LINKS, MOST_LABELS, MOST_PASSES = 2000, 40_000, 300, 300
@@ -22,7 +21,7 @@ _SIDE = 100_000
 
 def check_target(path: str | os.PathLike[str], map_path: Path, overwrite: bool) -> None:
     check_unread([Path(path)], [map_path])
-    check_free(path, folder=False, overwrite=overwrite)
+    check_output(path, overwrite=overwrite)
 
 
 def write_map_report(
@@ -59,8 +58,8 @@ def write_map_report(
         *_tables(facts),
         # No "<" is left, so no label can end the element.
         tag("script", Html(json.dumps(data).replace("<", "\\u003c")), id="data", type="text/json"),
-        style=STYLE,
-        script=SCRIPT,
+        style=resource("map_page.css"),
+        script=resource("map_page.js"),
     )
     write_page(path, text)
 
@@ -120,7 +119,7 @@ def _described(summary: Summary, number: int, spot: list[int]) -> dict[str, obje
     about = place.frame
     if place.pose:
         x, y, yaw = place.pose
-        about += f" · x {x:.2f} m, y {y:.2f} m, yaw {math.degrees(yaw):.0f}°"
+        about += f" · x {x:z.2f} m, y {y:z.2f} m, yaw {math.degrees(yaw):z.0f}°"
     if site.method.stores_views:
         view = data_address(site.view_jpeg(number), "jpeg")
     return {"number": number, "at": spot, "label": place.label, "about": about, "view": view}

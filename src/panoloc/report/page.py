@@ -4,6 +4,7 @@ import base64
 import html
 import io
 from collections.abc import Iterable, Sequence
+from importlib import resources
 from typing import Any
 
 from numpy.typing import NDArray
@@ -11,27 +12,6 @@ lazy import matplotlib
 lazy from matplotlib.figure import Figure
 lazy from PIL import Image
 
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1f2933; background: #fff;
-       max-width: 74rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }
-h1 { font-size: 1.7rem; margin-bottom: .3rem; }
-h2 { font-size: 1.25rem; margin-top: 2.6rem; border-bottom: 1px solid #cbd2d9; }
-h3 { font-size: 1rem; margin: 1.6rem 0 .4rem; }
-a { color: #0b5cad; }
-summary { cursor: pointer; margin: .3rem 0; }
-figure { margin: 1rem 0; }
-figcaption, .note { color: #52606d; font-size: .85rem; margin: .3rem 0; }
-svg, img { max-width: 100%; height: auto; }
-.scroll { overflow-x: auto; }
-table { border-collapse: collapse; font-size: .88rem; font-variant-numeric: tabular-nums; }
-th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid #e4e7eb; }
-thead th { vertical-align: bottom; border-bottom-color: #7b8794; }
-th:first-child, td:first-child, .words th, .words td { text-align: left; }
-td:first-child { white-space: nowrap; }
-.row { display: flex; gap: .6rem; }
-.row > figure { flex: 0 1 384px; margin: .3rem 0; }
-.row img { display: block; width: 100%; }
-"""
 _EMPTY_TAGS = ("br", "img", "meta")
 
 
@@ -54,14 +34,20 @@ def page(title: str, *body: object, style: str = "", script: str = "") -> str:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
+        tag("meta", name="generator", content="panoloc"),  # As `files.PAGE` expects it.
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("title", title),
-        tag("style", Html(_STYLE + style)),
+        tag("style", Html(resource("page.css") + style)),
     )
     code = tag("script", Html(script)) if script else ""
     return "<!doctype html>\n" + tag(
         "html", head, tag("body", tag("h1", title), *body, code), lang="en"
     )
+
+
+def resource(name: str) -> str:
+    """A style sheet or a script that is shipped beside this module."""
+    return resources.files("panoloc.report").joinpath(name).read_text(encoding="utf-8")
 
 
 def note(text: str) -> Html:

@@ -1,28 +1,5 @@
-"""The style and behaviour of the map's page. A user's text reaches it only as `textContent`."""
+// The map page's behaviour. A user's text reaches the page only as `textContent`.
 
-STYLE = """
-#map { display: flex; flex-wrap: wrap; gap: 1rem; align-items: flex-start; }
-#plan { flex: 1 1 26rem; position: relative; min-width: 0; }
-#card { flex: 0 1 384px; min-width: 0; overflow-wrap: anywhere; }
-#card h3 { margin: .4rem 0 0; }
-#view { display: block; width: 100%; }
-#view:not([src]) { display: none; }
-#number { width: 7rem; font: inherit; }
-#graph { display: block; width: 100%; height: min(72vh, 100vw); background: #f8fafc;
-         border: 1px solid #cbd2d9; cursor: crosshair; touch-action: none; user-select: none; }
-#graph path { fill: none; stroke-linecap: round; vector-effect: non-scaling-stroke; }
-#other { stroke: #e8b98a; stroke-width: 1.2; }
-#driven { stroke: #7b8794; stroke-width: 1.5; }
-#chosen { stroke: #1f2933; stroke-width: 16; opacity: .55; }
-#graph text { text-anchor: middle; paint-order: stroke; stroke: #f8fafc; stroke-width: .3em;
-              stroke-linejoin: round; font-weight: 600; }
-#scale { position: absolute; left: 1rem; bottom: .6rem; font-size: .8rem; text-align: center;
-         border-bottom: 2px solid; pointer-events: none; white-space: nowrap; }
-#labels button { font: inherit; margin: 0 .3rem .3rem 0; background: #fff; cursor: pointer;
-                 border: 1px solid; border-radius: 1rem; max-width: 100%; overflow-wrap: anywhere; }
-"""
-
-SCRIPT = """
 const $ = id => document.getElementById(id), graph = $("graph");
 const {places, goals, metre} = JSON.parse($("data").textContent);
 const numbered = new Map(places.map(place => [place.number, place]));
@@ -127,4 +104,3 @@ $("number").oninput = event => goTo(+event.target.value);
 window.onresize = draw;
 show(places[0]);
 draw();
-"""
