@@ -1,13 +1,26 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from panoloc.errors import CameraError
-from panoloc.geometry import Pose, wrap
-from panoloc.simulation import CHANGED, Conditions, Optics, Rect, Rig, building, room
+from panoloc.errors import CameraError, SourceError
+from panoloc.geometry import Pose, Pose3D, wrap
+from panoloc.simulation import (
+    CHANGED,
+    HAND_HELD,
+    SCENES,
+    Conditions,
+    Optics,
+    Rect,
+    Rig,
+    building,
+    room,
+    save,
+)
 from panoloc.simulation.builder import Builder
 from panoloc.simulation.painting import Canvas
+from panoloc.sources import read
 
 STILL = Conditions(noise=0)
 ROOM = room(1)
@@ -20,7 +33,8 @@ def marker_at(optics, x, y, z=1.0, pose=(0, 0, 0), conditions=STILL):
     site.line(hall, (128, 128, 128), lambda wall, face: None)
     site.cover(hall, (128, 128, 128), (4, 4))
     site.box(Rect(x, y, x, y).grown(0.06), z - 0.06, z + 0.06, Canvas(1, 1, (255, 0, 0)))
-    image = Rig(site.finish(), optics, conditions, colour=True).image(Pose(*pose)).astype(int)
+    pose = Pose(*pose) if len(pose) == 3 else pose
+    image = Rig(site.finish(), optics, conditions, colour=True).image(pose).astype(int)
     rows, columns = np.nonzero(image[..., 0] - image[..., 1] > 90)
     return columns.mean() - (image.shape[1] - 1) / 2, (image.shape[0] - 1) / 2 - rows.mean()
 
@@ -63,6 +77,62 @@ def test_tilt_bends_the_horizon_by_its_angle():
     tilted = Conditions(noise=0, tilt=math.radians(3))
     rises = [marker_at(Optics(), x, y, conditions=tilted)[1] for x, y in [(3, 0), (0, 3)]]
     assert math.hypot(*rises) * 360 / 768 == pytest.approx(3, abs=0.3)
+
+
+@pytest.mark.parametrize("kind", ["panorama", "equirect", "mirror", "dual-fisheye", "forward"])
+@pytest.mark.parametrize("pitch, roll", [(0.3, 0), (0, 0.78), (-0.55, -0.55)])
+def test_a_leaning_camera_sees_a_point_where_its_rotation_puts_it(kind, pitch, roll):
+    optics, pose = Optics(kind, turned=0.1), Pose3D(0.5, -0.3, 0.2, 2.0, pitch, roll)
+    ahead = np.array([1.6, 0.6, -0.15])
+    in_world = pose.position + pose.rotation @ ahead
+    level = marker_at(optics, *ahead + np.array([0, 0, 1]))
+    leaning = marker_at(optics, *in_world + np.array([0, 0, 1]), pose)
+    assert leaning == pytest.approx(level, abs=1)
+
+
+def test_a_hand_held_frame_is_the_picture_from_its_true_pose():
+    rig = Rig(ROOM, conditions=replace(HAND_HELD, noise=0), seed=3)
+    for frame in rig.frames(ROOM.tour(5.0)):
+        assert frame.pose3d.z == pytest.approx(0.4, abs=0.03)
+        assert np.array_equal(frame.image, Rig(ROOM, conditions=STILL).image(frame.pose3d))
+
+
+def test_sway_is_smooth_and_reaches_its_angle():
+    rig = Rig(ROOM, conditions=HAND_HELD)
+    ups = np.array([rig.true_pose(Pose(1, 1), n / 30).rotation[2] for n in range(1800)])
+    leans = np.degrees(np.arccos(ups[:, 2]))
+    assert 7 < leans.min() < 12 and 23 < leans.max() <= 25
+    assert np.linalg.norm(np.diff(ups, axis=0), axis=1).max() < math.radians(1)
+
+
+def test_tilt_and_shake_stay_out_of_the_truth():
+    pose = Pose3D(1, 1, 0.3, 0.5, 0.2, -0.1)
+    [frame] = Rig(ROOM, conditions=Conditions(tilt=0.1, shake=0.1)).frames([pose])
+    assert frame.pose3d == pose
+
+
+def test_a_camera_above_the_ceiling_is_refused():
+    with pytest.raises(CameraError, match="outside the world"):
+        Rig(ROOM).image(Pose3D(1, 1, 1.7))
+
+
+@pytest.mark.parametrize("day, more", [(CHANGED, ""), (HAND_HELD, ",z,pitch_deg,roll_deg")])
+def test_saved_poses_have_lean_and_height_only_if_there_is_any(tmp_path, day, more):
+    frames = list(Rig(ROOM, conditions=day).frames(ROOM.tour(5.0)))
+    save(frames, tmp_path)
+    assert (tmp_path / "poses.csv").read_text().startswith(f"filename,x,y,yaw_deg,label{more}\n")
+    for saved, frame in zip(read(tmp_path, poses="auto"), frames, strict=True):
+        assert saved.pose3d.step_to(frame.pose3d) == pytest.approx(Pose3D(), abs=1e-3)
+
+
+@pytest.mark.parametrize("scene", ["room", "warehouse"])
+def test_bare_walls_lose_their_edges_and_nothing_moves(scene):
+    worlds = [SCENES[scene](1, bare=share) for share in (0, 0.5, 1)]
+    edges = [np.abs(np.diff(world.atlas.grey.astype(int))).sum() for world in worlds]
+    assert edges[0] > edges[1] > edges[2]
+    assert np.array_equal(worlds[0].boxes, worlds[2].boxes)
+    with pytest.raises(SourceError, match="from 0 to 1"):
+        SCENES[scene](bare=50)
 
 
 def test_distant_textures_do_not_alias():

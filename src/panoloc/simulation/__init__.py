@@ -14,13 +14,14 @@
 
 from panoloc.simulation.dataset import save, write_dataset
 from panoloc.simulation.optics import Optics
-from panoloc.simulation.rig import CHANGED, Conditions, Rig
+from panoloc.simulation.rig import CHANGED, HAND_HELD, Conditions, Rig
 from panoloc.simulation.robot import Robot
 from panoloc.simulation.scenes import SCENES, building, corridor, room, warehouse
 from panoloc.simulation.world import Rect, World
 
 __all__ = [
     "CHANGED",
+    "HAND_HELD",
     "SCENES",
     "Conditions",
     "Optics",

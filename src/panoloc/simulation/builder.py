@@ -1,10 +1,12 @@
 """A floor plan to a world: walls with doorways, floors, ceilings and lamps."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 
 import cv2
 import numpy as np
 
+from panoloc.errors import SourceError
 from panoloc.simulation import painting
 from panoloc.simulation.atlas import Atlas
 from panoloc.simulation.painting import STEEL, WHITE, Canvas, Colour
@@ -13,6 +15,7 @@ from panoloc.simulation.world import CEILING, HEADROOM, Point, Rect, World
 
 WALL = 0.06  # Each room has its own lining, so a wall between two rooms is twice this.
 _DOOR_HEIGHT = 2.1
+_GOLDEN = (5**0.5 - 1) / 2  # Steps of this size cover 0 to 1 evenly, however few they are.
 
 
 class Builder:
@@ -22,6 +25,7 @@ class Builder:
         rooms: By name. Neighbours share an edge.
         doorways: Stretches of those edges to leave open, as rectangles with no thickness.
         corners: The tour, before its corners are rounded.
+        bare: The share of walls left in plain paint.
     """
 
     def __init__(
@@ -30,7 +34,12 @@ class Builder:
         doorways: Sequence[Rect],
         corners: Sequence[Point],
         random: np.random.Generator,
+        bare: float = 0.0,
     ) -> None:
+        if not 0 <= bare <= 1:
+            raise SourceError(f"bare is {bare!r}; give the share of plain walls, from 0 to 1.")
+        # Drawn from a generator of its own, so that `bare` changes nothing else in the world.
+        self._bare, self._wall_draw = bare, random.spawn(1)[0].random()
         self.rooms, self.random = rooms, random
         self.route = rounded(np.array(corners), 0.3)
         self.doorways = [doorway.grown(1e-6) for doorway in doorways]
@@ -67,6 +76,8 @@ class Builder:
             Rect(x0, y0, x1, y0 + WALL),
         )
         for face, side in enumerate(sides):
+            self._wall_draw = (self._wall_draw + _GOLDEN) % 1
+            is_bare = self._wall_draw < self._bare
             axis = 1 if face < 2 else 0
             cuts = [side[axis], side[axis + 2]]
             for gap in self.doorways:
@@ -82,7 +93,8 @@ class Builder:
                 area = side._replace(y0=start, y1=end) if axis else side._replace(x0=start, x1=end)
                 if low < HEADROOM:
                     picture.rect(0, 0, picture.width, 0.1, np.multiply(paint, 0.45))
-                    decorate(picture, face)
+                    # A bare wall's decoration is drawn and thrown away, to use the same numbers.
+                    decorate(copy.deepcopy(picture) if is_bare else picture, face)
                     self.walls.append(area)
                 picture.mottle(self.random, 0.35, 0.008)
                 picture.shade(np.interp(range(12), [0, 2, 8, 11], [0.9, 1, 1, 0.88])[:, None])

@@ -58,17 +58,25 @@ def write_dataset(
 
 
 def save(frames: Iterable[Frame], folder: str | Path) -> None:
-    """Write each frame under its name, into a folder that is new or empty."""
+    """Write each frame under its name, into a folder that is new or empty.
+
+    `poses.csv` has columns for height and lean only if some frame has either.
+    """
     folder = _new_folder(folder)
+    titles, rows = ["filename", "x", "y", "yaw_deg", "label"], []
+    is_planar = True
+    for frame in frames:
+        Image.fromarray(frame.image).save(folder / frame.name, compress_level=1)
+        if (pose := frame.pose3d) is not None:
+            values = (*pose[:3], *map(math.degrees, pose[3:]))
+            x, y, z, yaw, pitch, roll = (f"{value:.4f}" for value in values)
+            rows.append([frame.name, x, y, yaw, frame.label, z, pitch, roll])
+            is_planar = is_planar and not any(frame.off_plane)
+    if not is_planar:
+        titles += ["z", "pitch_deg", "roll_deg"]
     with (folder / "poses.csv").open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(["filename", "x", "y", "yaw_deg", "label"])
-        for frame in frames:
-            Image.fromarray(frame.image).save(folder / frame.name, compress_level=1)
-            if frame.pose is not None:
-                x, y, yaw = frame.pose
-                numbers = (f"{value:.4f}" for value in (x, y, math.degrees(yaw)))
-                table.writerow([frame.name, *numbers, frame.label])
+        table.writerows(row[: len(titles)] for row in (titles, *rows))
 
 
 def _new_folder(path: str | Path) -> Path:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.errors import CameraError
+from panoloc.geometry import Pose3D
 
 _SIZES = {
     "panorama": (768, 128),
@@ -56,8 +57,8 @@ class Optics:
         return self.size or _SIZES[self.kind]
 
 
-class Lookup(NamedTuple):
-    """Where each pixel lies in a level panorama of `columns` by `rows`."""
+class PixelRays(NamedTuple):
+    """Where each pixel's ray lies in a level panorama of `columns` by `rows`."""
 
     column: NDArray[Any]
     row: NDArray[Any]
@@ -93,24 +94,26 @@ class Sensor:
             rays = _direction(-right * math.tau / width, up * per_row)
         self._rays = (rays * [1, -1 if optics.mirrored else 1, 1]).astype(np.float32)
         self._turned = optics.turned
-        self.lookup = functools.lru_cache(1)(self._lookup)
+        self.aim = functools.lru_cache(1)(self._aim)
 
-    def _lookup(self, roll: float, pitch: float) -> Lookup:
-        tilt = cv2.Rodrigues(np.array([roll, pitch, 0.0]))[0]
+    def _aim(self, pitch: float, roll: float, about_x: float, about_y: float) -> PixelRays:
+        """For a body with this pitch and roll, on which the camera tilts by a rotation vector."""
+        lean = Pose3D(pitch=pitch, roll=roll).rotation
+        tilt = cv2.Rodrigues(np.array([about_x, about_y, 0.0]))[0]
         turn = cv2.Rodrigues(np.array([0.0, 0.0, self._turned]))[0]
-        x, y, z = cv2.split(cv2.transform(self._rays, tilt @ turn))
+        x, y, z = cv2.split(cv2.transform(self._rays, lean @ tilt @ turn))
         level, from_behind = cv2.cartToPolar(-x, y)
         from_above = cv2.phase(z, level)
         per_radian = self.columns / math.tau
         row = (from_above - math.pi / 2) * per_radian
         half = min(math.ceil(max(row.max(), -row.min())) + 1, self.columns // 4)
         row = np.clip(row + (half - 0.5), 0, 2 * half - 1)
-        return Lookup(from_behind * per_radian - 0.5, row, self.columns, 2 * half)
+        return PixelRays(from_behind * per_radian - 0.5, row, self.columns, 2 * half)
 
-    def expose(self, panorama: NDArray[Any], lookup: Lookup) -> NDArray[Any]:
+    def expose(self, panorama: NDArray[Any], rays: PixelRays) -> NDArray[Any]:
         """The picture on the sensor, from a level panorama laid out as (columns, rows)."""
         image = cv2.remap(
-            panorama, lookup.row, lookup.column, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP
+            panorama, rays.row, rays.column, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP
         )
         np.copyto(image.T, self._housing.T, where=self._blocked.T)
         return image

@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from panoloc.errors import CameraError
 from panoloc.frame import Frame
-from panoloc.geometry import Pose
+from panoloc.geometry import Pose, Pose3D
 from panoloc.simulation.optics import Optics, Sensor
 from panoloc.simulation.paths import STEP
 from panoloc.simulation.raycast import LIGHT_CELL, cast
-from panoloc.simulation.world import World
+from panoloc.simulation.world import CEILING, World
 
 # A person's legs, body and head, each as a box about their position.
 _PERSON = np.array(
@@ -25,6 +26,11 @@ _PERSON = np.array(
     ]
 )
 _PERSONAL_SPACE = 0.65
+# A stick's lean is the sum of three circling motions: a slow drift, the arm's swing and the steps.
+# They are chosen by eye, with no common period. The shares add up to 1, so `sway` is the most.
+_SWAY_SHARES = np.array([0.65, 0.28, 0.07])
+_SWAY_HERTZ = np.array([0.053, -0.19, 0.83])
+_BOB_HERTZ = 1.7  # Steps a second at an easy walk.
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,13 @@ class Conditions:
         noise: The sensor's standard deviation, in grey levels.
         tilt: Radians by which the camera leans, in a direction fixed to the robot.
         shake: The standard deviation of further roll and pitch in each frame, in radians.
+        sway: The most that the camera leans, in radians, as on a hand-held stick. The lean varies
+            smoothly with time, between 0.3 of this and all of it.
+        height: Metres by which the camera is held above its usual height.
+        bob: Metres by which it rises and falls about that height, with each step.
+
+    `tilt` and `shake` are faults of the mounting, and are not in a frame's true pose. `sway`,
+    `height` and `bob` move the whole body, and are.
     """
 
     light: float = 0.0
@@ -45,10 +58,15 @@ class Conditions:
     noise: float = 1.5
     tilt: float = 0.0
     shake: float = 0.0
+    sway: float = 0.0
+    height: float = 0.0
+    bob: float = 0.0
 
 
 #: Another day: other light, people about, more noise and a camera that leans by 3 degrees.
 CHANGED = Conditions(light=1.0, people=8, noise=3.0, tilt=math.radians(3))
+#: A camera on a stick, in the usual light: 0.4 m higher, and leaning by up to 25 degrees.
+HAND_HELD = Conditions(sway=math.radians(25), height=0.4, bob=0.03)
 
 
 class Rig:
@@ -66,14 +84,16 @@ class Rig:
         self.world = world
         self.optics = optics or Optics()
         self.conditions = day = conditions or Conditions()
-        self._random, lighting, crowd = np.random.default_rng(seed).spawn(3)
+        self._random, lighting, crowd, hand = np.random.default_rng(seed).spawn(4)
         self._sensor = Sensor(self.optics)
         self._atlas = world.atlas.colour if colour else world.atlas.grey
         self._light = _illumination(world, day.light, lighting)
         self._response = np.linspace(0, 1, 256) ** math.exp(day.light * lighting.uniform(-0.3, 0.3))
         self._response = np.round(255 * self._response).astype(np.uint8)
-        lean = self._random.uniform(0, math.tau)
-        self._lean = day.tilt * np.array([math.cos(lean), math.sin(lean)])
+        axis = self._random.uniform(0, math.tau)
+        self._tilt = day.tilt * np.array([math.cos(axis), math.sin(axis)])
+        self._sway_phases = hand.uniform(0, math.tau, len(_SWAY_HERTZ))
+        self._bob_phase = hand.uniform(0, math.tau)
         values = math.prod(self.optics.pixels) * (3 if colour else 1)
         self._noise = np.round(self._random.normal(0, day.noise, 2 * values)).astype(np.int16)
 
@@ -84,38 +104,69 @@ class Rig:
         faces = np.vstack([np.repeat(outfits.reshape(-1, 1), 5, axis=1), world.faces])
         self._patches = world.atlas.patches[faces]
 
-    def image(self, pose: Pose, time: float = 0.0) -> NDArray[np.uint8]:
-        """What the camera sees, grey or RGB. `time`, in seconds, moves the people."""
-        lookup = self._sensor.lookup(*self._lean + self._random.normal(0, self.conditions.shake, 2))
-        boxes = np.vstack([self._people(pose, time), self.world.boxes])
+    def true_pose(self, pose: Pose | Pose3D, time: float = 0.0) -> Pose3D:
+        """Where `image` is taken from: `pose`, plus the conditions' sway, height and bob."""
+        day = self.conditions
+        x, y, z, yaw, pitch, roll = pose if isinstance(pose, Pose3D) else Pose3D.level(pose)
+        angles = math.tau * _SWAY_HERTZ * time + self._sway_phases
+        z += day.height + day.bob * math.sin(math.tau * _BOB_HERTZ * time + self._bob_phase)
+        pitch += day.sway * float(_SWAY_SHARES @ np.cos(angles))
+        roll += day.sway * float(_SWAY_SHARES @ np.sin(angles))
+        return Pose3D(x, y, z, yaw, pitch, roll)
+
+    def image(self, pose: Pose | Pose3D, time: float = 0.0) -> NDArray[np.uint8]:
+        """What the camera sees, grey or RGB.
+
+        Args:
+            pose: The z of a `Pose3D` is the camera's height above `Optics.height`. It leans about
+                its own centre.
+            time: Seconds. It moves the people, and a camera that sways or bobs.
+        """
+        pose = self.true_pose(pose, time)
+        height = self.optics.height + pose.z
+        if pose.z and not 0 < height < CEILING:
+            raise CameraError(
+                f"A camera {height:.2f} m above the floor is outside the world, which is "
+                f"{CEILING} m high; z and height count from the usual {self.optics.height:g} m."
+            )
+        tilt = self._tilt + self._random.normal(0, self.conditions.shake, 2)
+        rays = self._sensor.aim(pose.pitch, pose.roll, *tilt)
+        boxes = np.vstack([self._people(pose.planar, time), self.world.boxes])
         corner = self.world.bounds
         u, v, light = cast(
-            boxes - [pose.x, pose.y, self.optics.height] * 2,
+            boxes - [pose.x, pose.y, height] * 2,
             self._patches,
             float(self.world.atlas.height),
             self._light,
             (pose.x - corner.x0, pose.y - corner.y0),
             float(pose.yaw),
-            lookup.columns,
-            lookup.rows,
+            rays.columns,
+            rays.rows,
         )
         image = cv2.remap(self._atlas, u, v, cv2.INTER_LINEAR)
         if image.ndim == 3:
             light = cv2.merge([light] * 3)
         image = cv2.LUT(cv2.multiply(image, light, dtype=cv2.CV_8U), self._response)
-        image = self._sensor.expose(image, lookup)
+        image = self._sensor.expose(image, rays)
         image = cv2.resize(image, self.optics.pixels, interpolation=cv2.INTER_AREA)
         # Fresh Gaussian noise would cost as much as the rendering; take a stretch of a stock.
         start = self._random.integers(image.size)
         noise = self._noise[start : start + image.size].reshape(image.shape)
         return np.asarray(cv2.add(image, noise, dtype=cv2.CV_8U), np.uint8)
 
-    def frames(self, poses: Iterable[Pose], rate: float = 2.0) -> Iterator[Frame]:
+    def frames(self, poses: Iterable[Pose | Pose3D], rate: float = 2.0) -> Iterator[Frame]:
         """A frame at each pose, `rate` a second, with its true pose and its room as the label."""
         for number, pose in enumerate(poses):
             time, label = number / rate, self.world.room_at(pose.x, pose.y)
-            image = self.image(pose, time)
-            yield Frame(image, time, name=f"{number:05}.png", pose=pose, label=label)
+            truth = self.true_pose(pose, time)
+            yield Frame(
+                self.image(pose, time),
+                time,
+                name=f"{number:05}.png",
+                pose=truth.planar,
+                label=label,
+                off_plane=(truth.z, truth.pitch, truth.roll),
+            )
 
     def _people(self, pose: Pose, time: float) -> NDArray[Any]:
         last = len(self.world.route) - 1

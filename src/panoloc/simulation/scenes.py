@@ -1,4 +1,7 @@
-"""The worlds. A seed sets the decoration, and in `building` the floor plan too."""
+"""The worlds. A seed sets the decoration, and in `building` the floor plan too.
+
+`bare` is the share of walls left in plain paint, with no pictures, windows, signs or shut doors.
+"""
 
 from collections.abc import Callable, Iterable
 
@@ -14,7 +17,7 @@ _NAMES = ("kitchen", "office", "lab", "library", "lounge", "workshop", "studio",
 _DOOR = 1.2
 
 
-def building(seed: int = 0) -> World:
+def building(seed: int = 0, *, bare: float = 0.0) -> World:
     """Eight rooms off a ring of corridors, with a fifth corridor across its middle.
 
     The west, middle and east corridors differ only in small signs, bins and extinguishers. The
@@ -62,13 +65,13 @@ def building(seed: int = 0) -> World:
 
     names = random.permutation(_NAMES).tolist()
     rooms = {name: area for name, (area, _) in zip(names, doors, strict=True)}
-    site = Builder(rooms | halls, doorways, corners, random)
+    site = Builder(rooms | halls, doorways, corners, random, bare)
     _fit_rooms(site, rooms.values())
     _fit_corridors(site, halls.values())
     return site.finish()
 
 
-def warehouse(seed: int = 0) -> World:
+def warehouse(seed: int = 0, *, bare: float = 0.0) -> World:
     """Ten similar aisles, 1 m wide and 6 m long. The tour is a serpentine through them all."""
     random = np.random.default_rng(seed)
     rack, pitch, front, back, height = 0.7, 1.7, 2.2, 8.2, 2.2
@@ -79,7 +82,7 @@ def warehouse(seed: int = 0) -> World:
         rooms[f"aisle {n + 1}"] = aisle = Rect(n * pitch + rack, front, (n + 1) * pitch, back)
         ends = [(aisle.centre[0], front - 1), (aisle.centre[0], back + 1)]
         corners += ends[:: -1 if n % 2 else 1]
-    site = Builder(rooms, [], corners, random)
+    site = Builder(rooms, [], corners, random, bare)
     site.line(hall, (206, 208, 204), lambda wall, _: painting.hang_pictures(wall, random))
     site.cover(hall, (150, 150, 146), (1.7, 1.7))
     frame = tint(random, 0.6, 0.6)
@@ -92,30 +95,30 @@ def warehouse(seed: int = 0) -> World:
     return site.finish()
 
 
-def corridor(seed: int = 0) -> World:
+def corridor(seed: int = 0, *, bare: float = 0.0) -> World:
     """A straight corridor with offices on one side. A tour at 0.5 m has 90 poses."""
     random = np.random.default_rng(seed)
     hall = Rect(-1.5, -1.0, 46.5, 1.0)
     offices = {f"office {n + 1}": Rect(4 * n - 1.5, 1.0, 4 * n + 2.5, 4.5) for n in range(12)}
     ajar = [area.x0 + random.uniform(0.4, 2.4) for area in offices.values()]
     doorways = [Rect(x, 1.0, x + _DOOR, 1.0) for x in ajar if random.random() < 0.6]
-    site = Builder({"corridor": hall} | offices, doorways, [(0, 0), (45, 0)], random)
+    site = Builder({"corridor": hall} | offices, doorways, [(0, 0), (45, 0)], random, bare)
     _fit_rooms(site, offices.values())
     _fit_corridors(site, [hall])
     return site.finish()
 
 
-def room(seed: int = 0) -> World:
+def room(seed: int = 0, *, bare: float = 0.0) -> World:
     """One furnished room, for grids. Its middle, 3.4 by 2.4 m from the origin, is clear."""
     random = np.random.default_rng(seed)
     area = Rect(-1.6, -1.6, 5.0, 4.0)
     rows = [[(0.0, y), (3.4, y)][:: -1 if n % 2 else 1] for n, y in enumerate((0, 0.8, 1.6, 2.4))]
-    site = Builder({"room": area}, [], [corner for row in rows for corner in row], random)
+    site = Builder({"room": area}, [], [corner for row in rows for corner in row], random, bare)
     _fit_rooms(site, [area])
     return site.finish()
 
 
-SCENES: dict[str, Callable[[int], World]] = {
+SCENES: dict[str, Callable[..., World]] = {
     scene.__name__: scene for scene in (building, warehouse, corridor, room)
 }
 
