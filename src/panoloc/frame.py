@@ -26,6 +26,12 @@ class Frame:
             middle in the whole panorama. Radians. Only `Source.sample` fills it.
         camera_info: The ROS `CameraInfo` message recorded with it. Only `Source.sample` fills it.
         off_plane: The z, pitch and roll of a `Pose3D` given as `pose`.
+        gravity: Which way is up, as an accelerometer at rest reads it: x forward, y left and z up
+            in the robot's frame. Any length will do; level is (0, 0, 9.8). It is a sensor's
+            reading and not the truth, so locators may use it. A bag's IMU fills it.
+        zenith: Which way is up, as a unit vector in the image's own frame, before any mounting:
+            x towards the middle of the whole panorama, y to the left of that, z to its top edge.
+            A photo's GPano pitch and roll fill it, unless both are 0.
     """
 
     image: NDArray[Any] = field(repr=False)
@@ -38,6 +44,8 @@ class Frame:
     crop: tuple[float, ...] | None = None
     camera_info: Any = field(default=None, repr=False)
     off_plane: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    gravity: tuple[float, float, float] | None = None
+    zenith: tuple[float, float, float] | None = None
 
     def __post_init__(self) -> None:
         # Programs unpack these as x, y and yaw, whatever was given.

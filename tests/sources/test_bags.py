@@ -19,7 +19,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from panoloc.errors import SourceError
 from panoloc.geometry import Pose3D
 from panoloc.sources import read
-from panoloc.sources.bags import Bag, find_bag
+from panoloc.sources.bag_files import find_bag
+from panoloc.sources.bags import Bag
 from panoloc.sources.recording import DEFINITIONS
 
 KINDS = ["bag", "SQLITE3", "MCAP"]

@@ -32,9 +32,14 @@ def _as_frame(thing: object, decoding: Decoding) -> Frame:
     if isinstance(thing, Frame):
         image = _pixels(thing.image, decoding)
         _check_fields(thing)
-        pose, odometry = _pose(thing.pose, "pose"), _pose(thing.odometry, "odometry")
-        is_ready = image is thing.image and pose is thing.pose and odometry is thing.odometry
-        changes: dict[str, Any] = {"image": image, "pose": pose, "odometry": odometry}
+        changes: dict[str, Any] = {
+            "image": image,
+            "pose": _pose(thing.pose, "pose"),
+            "odometry": _pose(thing.odometry, "odometry"),
+            "gravity": _up(thing.gravity, "gravity"),
+            "zenith": _up(thing.zenith, "zenith"),
+        }
+        is_ready = all(value is getattr(thing, field) for field, value in changes.items())
         return thing if is_ready else replace(thing, **changes)
     if not isinstance(thing, np.ndarray) and is_image_message(thing):
         return Frame(message_pixels(thing, decoding), message_time(thing))
@@ -55,15 +60,33 @@ def _check_fields(frame: Frame) -> None:
 def _pose(given: Any, field: str) -> Pose | Pose3D | None:
     if given is None or isinstance(given, Pose):
         return given
-    try:
-        values = [] if isinstance(given, str | bytes) else [float(value) for value in given]
-    except TypeError, ValueError:
-        values = []
+    values = _numbers(given)
     if len(values) not in (3, 6):
         raise SourceError(
             f"a frame's {field} must be Pose(x, y, yaw), Pose3D(x, y, z, yaw, pitch, roll) or None"
         )
     return Pose(*values) if len(values) == 3 else Pose3D(*values)
+
+
+def _up(given: Any, field: str) -> tuple[float, ...] | None:
+    if given is None:
+        return None
+    values = _numbers(given)
+    if len(values) != 3 or not 0 < math.hypot(*values) < math.inf:
+        raise SourceError(
+            f"a frame's {field} must be three finite numbers that point up and aren't all 0, "
+            "such as (0, 0, 1) when level, or None"
+        )
+    is_plain = isinstance(given, tuple) and all(isinstance(value, int | float) for value in given)
+    return given if is_plain else values
+
+
+def _numbers(given: Any) -> tuple[float, ...]:
+    """Empty, unless it is a row of numbers."""
+    try:
+        return () if isinstance(given, str | bytes) else tuple(map(float, given))
+    except TypeError, ValueError, OverflowError:
+        return ()
 
 
 def _pixels(thing: object, decoding: Decoding) -> Pixels:
@@ -102,7 +125,7 @@ class InMemory(Source):
         super().__init__("frames", len(things) if isinstance(things, Sized) else None)
         self._things = things
         self.can_seek = isinstance(things, list | tuple | np.ndarray)
-        self._sampled: list[Any] = []  # Taken from a one-encoded iterator, and still owed.
+        self._sampled: list[Any] = []  # Taken from a one-shot iterator, and still owed.
         self._spent = False
 
     def _encoded(self) -> Generator[Encoded]:

@@ -15,7 +15,7 @@ from panoloc.phrases import counted, option
 from panoloc.sources import bag_poses
 from panoloc.sources.axes import to_ros_axes
 from panoloc.sources.bag_camera import camera_info
-from panoloc.sources.bag_files import BAG_SUFFIXES, METADATA, find_bag
+from panoloc.sources.bag_files import METADATA, find_bag
 from panoloc.sources.bag_poses import FIX_TYPES, ODOMETRY_TYPES, POSE_TYPES
 from panoloc.sources.images import Decoding
 from panoloc.sources.messages import message_pixels, video_codec
@@ -25,8 +25,6 @@ from panoloc.sources.source import Encoded, Source, spread
 from panoloc.sources.transforms import Transforms
 lazy from panoloc.sources.packets import decoded
 lazy from panoloc.sources.pictures import as_encoded
-
-__all__ = ["BAG_SUFFIXES", "Bag", "find_bag"]
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from panoloc.sources import names
 from panoloc.sources.files import ImageFiles, base_name, list_folder
 from panoloc.sources.geodesy import Degrees, local_entry
 from panoloc.sources.metadata import read_metadata
-from panoloc.sources.poses import UNKNOWN, Entry, Lookup, Trajectory, by_key, match_files
+from panoloc.sources.poses import UNKNOWN, Entry, PoseLookup, Trajectory, by_key, match_files
 from panoloc.sources.source import spread
 from panoloc.sources.tables import read_table
 
@@ -41,7 +41,7 @@ def find_table(folder: Path) -> Path | None:
     return None
 
 
-def own_poses(files: ImageFiles) -> Lookup | None:
+def own_poses(files: ImageFiles) -> PoseLookup | None:
     """Poses from each folder's table, or else from the names, or else from GPS."""
     folders = defaultdict(list)
     for path in files.paths:
@@ -64,11 +64,11 @@ def own_poses(files: ImageFiles) -> Lookup | None:
     return by_key(found) if found else None
 
 
-def table_poses(files: ImageFiles, table: Path, scale: float | None) -> Lookup:
+def table_poses(files: ImageFiles, table: Path, scale: float | None) -> PoseLookup:
     return by_key(_from_table(files, table, files.paths, must_fit=True, scale=scale))
 
 
-def grid_poses(files: ImageFiles, pattern: str, spacing: float | None) -> Lookup:
+def grid_poses(files: ImageFiles, pattern: str, spacing: float | None) -> PoseLookup:
     entries = names.grid_poses(pattern, spacing, [base_name(path) for path in files.paths])
     if not any(entries):
         first = base_name(files.paths[0])

@@ -9,8 +9,8 @@ from pathlib import Path
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
 from panoloc.sources import names
-from panoloc.sources.images import IMAGE_SUFFIXES, Decoding, decode_file
-from panoloc.sources.metadata import read_metadata
+from panoloc.sources.images import IMAGE_SUFFIXES, Decoding, decode, file_bytes
+from panoloc.sources.metadata import read_metadata, read_zenith
 from panoloc.sources.source import Encoded, Source, printable, spread
 from panoloc.sources.strays import Strays
 
@@ -71,9 +71,10 @@ class ImageFiles(Source):
             yield Encoded(base_name(path), partial(self._decode_with_crop, path), path)
 
     def _decode(self, path: str, name: str, decoding: Decoding) -> Frame:
-        image = decode_file(path, decoding)
+        data = file_bytes(path)
+        image = decode(data, decoding)
         self._strays.check(path, (image.shape[1], image.shape[0]))
-        return Frame(image, names.name_time(name), name=printable(name))
+        return Frame(image, names.name_time(name), name=printable(name), zenith=read_zenith(data))
 
     def _decode_with_crop(self, path: str, decoding: Decoding) -> Frame:
         return replace(self._decode(path, base_name(path), decoding), crop=read_metadata(path).crop)

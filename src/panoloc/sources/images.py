@@ -50,15 +50,14 @@ class Decoding(NamedTuple):
     to_8_bits: Callable[[Pixels], Pixels] = pixels.to_8_bits
 
 
-def decode_file(path: str, decoding: Decoding) -> Pixels:
+def file_bytes(path: str) -> bytes:
     try:
         with io.FileIO(path) as file:  # OpenCV can't open paths in every script.
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
                 raise BadFrameError("the file is over the limit of 1 GiB; shrink the image")
-            data = file.readall()
+            return file.readall()
     except OSError as error:
         raise BadFrameError(f"{error.strerror}; check the path") from None
-    return decode(data, decoding)
 
 
 def decode(data: bytes, decoding: Decoding) -> Pixels:

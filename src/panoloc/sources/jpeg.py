@@ -9,7 +9,7 @@ START_OF_FRAME = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 MAX_STREAMED_BYTES = 64 << 20
 
 
-class Header(NamedTuple):
+class JpegHeader(NamedTuple):
     """The size as stored, before EXIF orientation, and the offset at which the pixels begin."""
 
     width: int
@@ -17,7 +17,7 @@ class Header(NamedTuple):
     scan: int
 
 
-def read_header(data: bytes | bytearray) -> Header | None:
+def read_header(data: bytes | bytearray) -> JpegHeader | None:
     """Step over the segments, and any thumbnail in them. None if `data` ends first."""
     width = height = 0
     at = 2
@@ -27,7 +27,7 @@ def read_header(data: bytes | bytearray) -> Header | None:
             at += 1
             continue
         if marker < 0xC0 or 0xD0 <= marker <= START_OF_SCAN:  # Or a break, and what follows it.
-            return Header(width, height, at)
+            return JpegHeader(width, height, at)
         if marker in START_OF_FRAME:
             height, width = data[at + 5] << 8 | data[at + 6], data[at + 7] << 8 | data[at + 8]
         at += 2 + (data[at + 2] << 8 | data[at + 3])

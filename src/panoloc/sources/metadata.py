@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from panoloc.geometry import wrap
+from panoloc.geometry import Pose3D, wrap
 from panoloc.sources.geodesy import Degrees
 from panoloc.sources.images import open_header
 
@@ -40,6 +40,24 @@ def read_metadata(path: str) -> Metadata:
     if math.isnan(heading) and gps.get(DIRECTION - 1) != "M":
         heading = _number(gps.get(DIRECTION))
     return Metadata(_position(gps), None if math.isnan(heading) else heading, _crop(pano))
+
+
+def read_zenith(data: bytes) -> tuple[float, float, float] | None:
+    """`Frame.zenith`, from a whole image file. Every format stores XMP as plain text.
+
+    Google's specification turns the sphere by Rz(-heading) Rx(pitch) Ry(roll), with x to the right
+    and y forward. That is the order of a `Pose3D`, and its roll, but this pitch is nose up.
+    """
+    if (first := data.find(b"GPano:Pose")) < 0:
+        return None
+    places = (data.find(b"GPano:Pose%bDegrees" % name, first) for name in (b"Pitch", b"Roll"))
+    tags = (GPANO.match(data, at) if at >= 0 else None for at in places)
+    pitch, roll = (_number(tag[2]) if tag else 0.0 for tag in tags)
+    # Cameras that don't measure their lean write zeros, so zeros don't show that a photo is level.
+    if not (abs(pitch) <= 90 and abs(roll) <= 360 and (pitch or roll)):
+        return None
+    x, y, z = Pose3D(pitch=-math.radians(pitch), roll=math.radians(roll)).rotation[2].tolist()
+    return x, y, z
 
 
 def _number(value: Any) -> float:

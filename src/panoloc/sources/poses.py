@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from panoloc.errors import SourceError
 from panoloc.geometry import Pose3D, wrap
@@ -34,9 +34,8 @@ class Entry(NamedTuple):
 
 
 UNKNOWN = Entry()
-# From a frame's path or name, and its time, to an Entry. That is typed as Any because a Frame takes
-# its Pose3D, but declares the planar Pose that it keeps.
-type Lookup = Callable[[str, float | None], Any]
+# From a frame's path or name, and its time.
+type PoseLookup = Callable[[str, float | None], Entry]
 
 
 def entry_at(x: float, y: float, yaw: float | None = None) -> Entry:
@@ -55,7 +54,7 @@ def compass_yaw(degrees: float) -> float:
     return math.radians(90 - degrees)
 
 
-def by_key(entries: dict[str, Entry]) -> Lookup:
+def by_key(entries: dict[str, Entry]) -> PoseLookup:
     return lambda key, time: entries.get(key, UNKNOWN)
 
 

@@ -9,13 +9,13 @@ from panoloc.sources import file_poses
 from panoloc.sources.bags import Bag
 from panoloc.sources.files import ImageFiles, expanded_path
 from panoloc.sources.names import is_grid_pattern
-from panoloc.sources.poses import UNKNOWN, Entry, Lookup, Trajectory, by_key, match_names
+from panoloc.sources.poses import UNKNOWN, Entry, PoseLookup, Trajectory, by_key, match_names
 from panoloc.sources.source import Source, frame_number
 from panoloc.sources.tables import read_table
 from panoloc.sources.video import Video
 
 
-def own_poses(opened: Source) -> Lookup | None:
+def own_poses(opened: Source) -> PoseLookup | None:
     if isinstance(opened, ImageFiles):
         return file_poses.own_poses(opened)
     # A table beside a recording may be another's, unless the user named the folder of both.
@@ -24,7 +24,7 @@ def own_poses(opened: Source) -> Lookup | None:
     return opened.own_poses() if isinstance(opened, Bag) else None
 
 
-def named_poses(opened: Source, text: str, spacing: float | None) -> Lookup:
+def named_poses(opened: Source, text: str, spacing: float | None) -> PoseLookup:
     path = expanded_path(text)
     if not os.path.exists(path):  # noqa: PTH110 (Path raises for names that are too long)
         if isinstance(opened, Bag):
@@ -58,7 +58,7 @@ def named_poses(opened: Source, text: str, spacing: float | None) -> Lookup:
     return trajectory
 
 
-def _by_row(opened: Source, path: Path, entries: list[Entry]) -> Lookup:
+def _by_row(opened: Source, path: Path, entries: list[Entry]) -> PoseLookup:
     if opened.is_live:
         raise SourceError(
             f"{path}: its poses go by row, which needs a recording; add a time column"

@@ -17,7 +17,7 @@ from panoloc.pixels import Pixels
 from panoloc.sources.ahead import map_ahead
 from panoloc.sources.depth import BitDepth
 from panoloc.sources.images import Decoding
-from panoloc.sources.poses import Lookup
+from panoloc.sources.poses import PoseLookup
 
 log = logging.getLogger(__name__)
 
@@ -71,8 +71,8 @@ class Source(ABC):
         self.fps: float | None = None
         self.home: Path | None = None
         self.poses_chosen = False
-        self.poses: Lookup | None = None
-        self.odometry: Lookup | None = None
+        self.poses: PoseLookup | None = None
+        self.odometry: PoseLookup | None = None
         self._depth = BitDepth()
 
     def __iter__(self) -> Iterator[Frame]:
@@ -168,10 +168,11 @@ class Source(ABC):
         key = encoded.key or encoded.name
         if self.poses:
             found = self.poses(key, frame.time)
+            pose = found.pose
             frame = replace(
                 frame,
-                pose=found.pose,
-                off_plane=(0.0, 0.0, 0.0),  # A Pose3D fills it again.
+                pose=pose.planar if pose else None,
+                off_plane=(pose.z, pose.pitch, pose.roll) if pose else (0.0, 0.0, 0.0),
                 has_yaw=found.has_yaw,
                 label=found.label or frame.label,
                 time=found.time if frame.time is None else frame.time,
@@ -180,7 +181,7 @@ class Source(ABC):
             found = self.odometry(key, frame.time)
             if found.pose and not found.has_yaw:
                 raise SourceError(f"{encoded.name}: its odometry has no yaw; add a yaw column")
-            frame = replace(frame, odometry=found.pose)
+            frame = replace(frame, odometry=found.pose.planar if found.pose else None)
         return frame
 
     def _counted[Result](
