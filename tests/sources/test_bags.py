@@ -18,8 +18,9 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from panoloc.errors import SourceError
 from panoloc.geometry import Pose3D
-from panoloc.sources import read
+from panoloc.sources import bag_imu, one_recording, read
 from panoloc.sources.bag_files import find_bag
+from panoloc.sources.bag_index import Chunk
 from panoloc.sources.bags import Bag
 from panoloc.sources.recording import DEFINITIONS
 
@@ -152,11 +153,17 @@ def test_a_split_recording(tmp_path, images, numbers, caplog, kind, pattern):
     assert find_bag(folder) == find_bag(files[1]) == files
     assert numbers(read(folder)) == list(range(12))
     assert [n for file in files for n in numbers(read(file))] == list(range(12))
+    assert numbers(read(files[::-1])) == list(range(12))
+    assert numbers(read([str(file) for file in files[1:]])) == list(range(4, 12))
+    assert one_recording(files) and one_recording(files[:2])
+    assert not any(map(one_recording, ([], files[::2], files[:1] * 2, [files[0], folder])))
     (empty := folder / pattern.format(12)).touch()
     assert (numbers(Bag(folder, None)), empty.name in caplog.text) == (list(range(12)), True)
     empty.unlink()
     later = add(12, range(400, 404))
     assert (find_bag(folder), find_bag(files[0]), find_bag(later)) == (None, files, [later])
+    with pytest.raises(SourceError, match="consecutive files of one bag"):
+        read([*files, later])
 
 
 def test_stale_metadata_and_unknown_types(tmp_path, images, numbers):
@@ -354,3 +361,119 @@ def test_video_packets(tmp_path, picture, number_of, caplog, kind, encoder, name
     frames = list(source)
     assert all(abs(number_of(frame) + 100 - frame.time) <= 1 for frame in frames)
     assert 24 <= len(frames) == 32 - source.skipped < 32
+
+
+def imu(lean, *, mounting=None, frame="imu", topic="/imu", gives="both", rate=200):
+    """From 99 to 104 s, on a robot whose pose is `lean(time)` and which shakes at 6 Hz."""
+    for time in np.arange(99, 104, 1 / rate):
+        pose = lean(time).compose(mounting or Pose3D())
+        push = pose.rotation.T @ (2 * math.sin(math.tau * 6 * time), 0, 9.8)
+        turn = {
+            "both": pose,
+            "accelerometer": Pose3D(),
+            "north-east-down": Pose3D(roll=math.pi).compose(pose),
+        }[gives]
+        yield message(
+            topic,
+            "sensor_msgs/Imu",
+            time,
+            header={"stamp": stamp(time), "frame_id": frame},
+            orientation=parts_of(turn)[1],
+            linear_acceleration=dict(zip("xyz", push, strict=True)),
+        )
+
+
+def nodding(time):
+    return Pose3D(yaw=time, pitch=0.1 * (time - 101.5), roll=0.1)
+
+
+def assert_gravity(frames, lean):
+    assert frames
+    for frame in frames:
+        assert frame.gravity == pytest.approx(9.8 * lean(frame.time).rotation[2], abs=0.1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("gives", ["both", "accelerometer", "north-east-down"])
+def test_gravity_is_turned_into_the_robots_frame(tmp_path, images, kind, gives):
+    on_mast, in_mast = Pose3D(yaw=1.5), Pose3D(roll=2.0)
+    static = [
+        joint("/tf_static", 99, "r2/base_link", "mast", on_mast),
+        joint("/tf_static", 99, "mast", "imu", in_mast),
+    ]
+    readings = imu(nodding, mounting=on_mast.compose(in_mast), gives=gives, rate=100)
+    source = read(write(tmp_path / "run", kind, [*images(), *static, *readings]))
+    assert_gravity([*source, *source.sample(2)], nodding)
+
+
+@pytest.mark.parametrize(
+    ("frame", "roll", "is_used"),
+    [("imu", 0.1, True), ("imu", 1.5, False), ("base_link", 1.5, True)],
+)
+def test_an_imu_of_unknown_mounting_must_be_about_level(tmp_path, images, frame, roll, is_used):
+    readings = imu(lambda time: Pose3D(roll=roll), frame=frame, rate=20)
+    frames = list(read(write(tmp_path / "run", "bag", [*images(), *readings])))
+    assert [frame.gravity is not None for frame in frames] == [is_used] * 12
+
+
+def test_no_gravity_from_several_imus_or_in_a_dropout(tmp_path, images):
+    readings = list(imu(nodding, rate=20))
+    two = write(tmp_path / "two", "bag", [*images(), *readings, *imu(nodding, topic="/b", rate=5)])
+    assert {frame.gravity for frame in read(two)} == {None}
+    cut = write(tmp_path / "cut", "bag", images() + [each for each in readings if each[2] < 101])
+    assert [frame.gravity is None for frame in read(cut)] == [False] * 5 + [True] * 7
+
+
+def test_a_fast_imu_is_thinned_and_chunks_are_unpacked_once(tmp_path, images, monkeypatch):
+    source = read(write(tmp_path / "run", "bag", [*images(), *imu(nodding, rate=400)], "LZ4"))
+    source.sample(1)
+    loaded, parsed = [], []
+    load, parse = Chunk.load, bag_imu._measured
+    monkeypatch.setattr(
+        Chunk, "load", lambda chunk, file: loaded.append(chunk) or load(chunk, file)
+    )
+    monkeypatch.setattr(bag_imu, "_measured", lambda each: parsed.append(each) or parse(each))
+    assert_gravity(list(source), nodding)
+    assert len(parsed) < 250
+    assert len(loaded) <= len(set(loaded)) + 1
+
+
+def mcap_record(op, *parts):
+    """Text gets its length before it."""
+    content = b"".join(
+        struct.pack("<I", len(part)) + part.encode() if isinstance(part, str) else part
+        for part in parts
+    )
+    return struct.pack("<BQ", op, len(content)) + content
+
+
+@pytest.mark.parametrize("in_summary", [(), ("channel",), ("schema",)])
+def test_mcap_definitions_may_lie_in_any_earlier_chunk(tmp_path, images, numbers, in_summary):
+    """As the `mcap` package writes them: when they are registered, and again only on request."""
+    kind, store = "sensor_msgs/msg/CompressedImage", STORES[False]
+    defined = {
+        "schema": mcap_record(3, b"\1\0", kind, "ros2msg", ""),
+        "channel": mcap_record(4, b"\1\0\1\0", "/cam", "cdr", ""),
+    }
+
+    def chunk(before, channel, time, data, compression=""):
+        records = before + mcap_record(5, struct.pack("<HIQQ", channel, 0, time, time), data)
+        head = struct.pack("<QQQI", time, time, len(records), 0)
+        index = mcap_record(7, struct.pack("<HIQQ", channel, 16, time, len(before)))
+        return mcap_record(6, head, compression, struct.pack("<Q", len(records)), records) + index
+
+    def saved(compression):
+        parts = [b"\x89MCAP0\r\n", mcap_record(1, "ros2", "")]
+        parts.append(mcap_record(4, b"\2\0\0\0", "/notes", "json", ""))
+        parts.append(chunk(b"".join(defined.values()), 2, 0, b"{}", compression))
+        for time, (*_, values) in enumerate(images()):
+            parts.append(
+                chunk(b"", 1, time, bytes(store.serialize_cdr(build(store, kind, values), kind)))
+            )
+        parts += [*(defined[name] for name in in_summary), mcap_record(2, bytes(20)), parts[0]]
+        (tmp_path / "run.mcap").write_bytes(b"".join(parts))
+        return tmp_path / "run.mcap"
+
+    assert numbers(read(saved(""))) == list(range(12))
+    with pytest.raises(SourceError, match="compression, 'brotli', isn't supported"):
+        read(saved("brotli"))

@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 import weakref
+from collections.abc import Sequence
 from compression import zstd
 from contextlib import suppress
 from itertools import pairwise
@@ -48,6 +49,17 @@ def find_bag(path: Path) -> list[Path] | None:
         if path in recording:
             return recording
     return [path]
+
+
+def consecutive_parts(paths: Sequence[Path]) -> list[Path] | None:
+    """The paths in order, if they are files of one recording, with none left out between them."""
+    if not paths or not all(path.is_file() for path in paths):
+        return None
+    parts = find_bag(paths[0]) or []
+    places = {part.resolve(): place for place, part in enumerate(parts)}
+    named = sorted(places.get(path.resolve(), -1) for path in paths)
+    is_run = named[0] >= 0 and named == list(range(named[0], named[0] + len(named)))
+    return [parts[place] for place in named] if is_run else None
 
 
 def missing_parts(folder: Path, files: list[Path]) -> list[str]:

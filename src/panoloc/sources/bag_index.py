@@ -11,6 +11,8 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from compression import zstd
+from contextlib import contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -18,8 +20,14 @@ import numpy as np
 from numpy.typing import NDArray
 lazy import lz4.frame  # type: ignore[import-untyped]
 
+from panoloc.errors import SourceError
+
 # What a parser or a decompressor raises on bytes that are not what they should be.
 DAMAGE = (struct.error, ValueError, LookupError, EOFError, RuntimeError, zstd.ZstdError)
+COMPRESSIONS = ("", "none", "bz2", "lz4", "zstd")
+# An IMU is read half a second ahead of the images. The chunks between are unpacked once for both.
+SHARED_CHUNKS = 64
+SHARED_BYTES = 64 << 20
 
 type Times = NDArray[np.int64]  # Nanoseconds on the recorder's clock.
 type Messages = Generator[tuple[int, bytes | memoryview | None]]  # Times and data; None if damaged.
@@ -89,6 +97,8 @@ class ChunkedStorage(Storage):
         self._channels: dict[int, str] = {}  # Their topics. Each publisher may have its own.
         # By channel: a chunk, and the times and offsets of its messages as the file stores them.
         self._indexes: dict[int, list[tuple[Chunk, bytes]]] = defaultdict(list)
+        self._readings: set[BinaryIO] = set()  # One for each `messages` under way.
+        self._shared: list[tuple[Chunk, memoryview]] = []  # The latest first.
         self._tables: dict[str, tuple[list[Chunk], NDArray[np.int64]]] = {}
         with path.open("rb") as file:
             self.is_whole = self._walk(file, path.stat().st_size)
@@ -99,6 +109,45 @@ class ChunkedStorage(Storage):
     @abstractmethod
     def _walk(self, file: BinaryIO, size: int) -> bool:
         """Index all that can be reached, and say whether that was the whole file."""
+
+    @abstractmethod
+    def _scan(self, chunk: memoryview) -> dict[int, bytes]:
+        """A chunk's index. The channels that it defines are noted."""
+
+    def _is_defined(self, channel: int) -> bool:
+        return channel in self._channels
+
+    def _add_chunks(
+        self, file: BinaryIO, chunks: list[Chunk], indexes: list[dict[int, bytes]], is_whole: bool
+    ) -> bool:
+        """Take the chunks' indexes, and look inside for what those and the summary don't tell.
+
+        Returns whether the file still counts as whole.
+        """
+        if chunks and chunks[0].compression not in COMPRESSIONS:
+            raise SourceError(
+                f"{self.path}: its compression, {chunks[0].compression[:20]!r}, isn't supported; "
+                "convert it to zstd or lz4"
+            )
+        unopened = []
+        for chunk, index in zip(chunks, indexes, strict=True):
+            is_last = chunk is chunks[-1] and not is_whole  # Its index may be half written.
+            if is_last or not index or not all(map(self._is_defined, index)):
+                try:
+                    index = self._scan(chunk.load(file))
+                except DAMAGE:
+                    is_whole = False
+            else:
+                unopened.append(chunk)
+            for channel, entries in index.items():
+                self._indexes[channel].append((chunk, entries))
+        # A channel may also be defined in any chunk before that of its first message.
+        for chunk in unopened:
+            if all(map(self._is_defined, self._indexes)):
+                break
+            with suppress(*DAMAGE):
+                self._scan(chunk.load(file))
+        return is_whole
 
     @abstractmethod
     def _unpack(self, index: bytes) -> NDArray[np.int64]:
@@ -113,17 +162,42 @@ class ChunkedStorage(Storage):
     def messages(self, topic: str, numbers: Sequence[int]) -> Messages:
         chunks, table = self._table(topic)
         loaded, data = None, memoryview(b"")
-        with self.path.open("rb") as file:
+        with self._reading() as file:
             for number in numbers:
                 time, offset, at = table[number].tolist()
                 try:
                     if chunks[at] is not loaded:
                         loaded, data = chunks[at], memoryview(b"")
-                        data = loaded.load(file)
+                        data = self._load(loaded, file)
                     message = self._message_at(data, offset)
                 except DAMAGE:
                     message = None
                 yield time, message
+
+    @contextmanager
+    def _reading(self) -> Generator[BinaryIO]:
+        with self.path.open("rb") as file:
+            self._readings.add(file)
+            try:
+                yield file
+            finally:
+                self._readings.remove(file)
+                if not self._readings:
+                    self._shared = []
+
+    def _load(self, chunk: Chunk, file: BinaryIO) -> memoryview:
+        shared = self._shared  # It is replaced and never changed, as other threads may read it.
+        for other, data in shared:
+            if other is chunk:
+                return data
+        data = chunk.load(file)
+        if len(self._readings) > 1:
+            recent = [(chunk, data), *shared[: SHARED_CHUNKS - 1]]
+            sizes = accumulate(len(held) for _, held in recent)
+            self._shared = [
+                each for each, size in zip(recent, sizes, strict=True) if size <= SHARED_BYTES
+            ]
+        return data
 
     def _table(self, topic: str) -> tuple[list[Chunk], NDArray[np.int64]]:
         """The topic's chunks, and each message's time, offset and chunk, in order of time."""

@@ -15,6 +15,7 @@ from panoloc.sources.bag_index import DAMAGE, Chunk, ChunkedStorage, Topic
 
 MAGIC = b"\x89MCAP0\r\n"
 FOOTER, SCHEMA, CHANNEL, MESSAGE, CHUNK, MESSAGE_INDEX = range(2, 8)
+NO_SCHEMA = 0
 RECORD = struct.Struct("<BQ")  # Its opcode, and the length of what follows.
 MESSAGE_HEAD = struct.Struct("<H4xQ8x")  # The channel, and the recorder's time.
 CHUNK_HEAD = struct.Struct("<24xII")  # The checksum, and the length of the compression's name.
@@ -26,6 +27,7 @@ class McapStorage(ChunkedStorage):
         if file.read(len(MAGIC)) != MAGIC:
             raise SourceError(f"{self.path}: not an MCAP file; check the path")
         self._schemas: dict[int, tuple[str, str]] = {}
+        self._kinds: dict[int, tuple[int, str]] = {}  # Each channel's schema and encoding.
         chunks: list[Chunk] = []
         indexes: list[dict[int, bytes]] = []
         is_whole = False
@@ -48,16 +50,18 @@ class McapStorage(ChunkedStorage):
                     self._define(op, file.read(length))
                 elif is_whole := op == FOOTER:
                     break
-        for chunk, index in zip(chunks, indexes, strict=True):
-            is_last = chunk is chunks[-1] and not is_whole  # Its index may be half written.
-            if is_last or not index or not index.keys() <= self._channels.keys():
-                try:
-                    index = self._scan(chunk.load(file))
-                except DAMAGE:
-                    is_whole = False
-            for channel, entries in index.items():
-                self._indexes[channel].append((chunk, entries))
+        is_whole = self._add_chunks(file, chunks, indexes, is_whole)
+        # Only now, as the summary may repeat the channels and leave their schemas in the chunks.
+        # Of a topic's channels, one that has messages comes last, and gives its type.
+        for channel in sorted(self._channels, key=lambda channel: channel in self._indexes):
+            schema, encoding = self._kinds[channel]
+            name, definition = self._schemas.get(schema, ("", ""))
+            self.topics[self._channels[channel]] = Topic(name, encoding, definition)
         return is_whole
+
+    def _is_defined(self, channel: int) -> bool:
+        schema, _ = self._kinds.get(channel, (None, ""))
+        return schema == NO_SCHEMA or schema in self._schemas
 
     def _scan(self, chunk: memoryview) -> dict[int, bytes]:
         """A chunk's index, and the schemas and channels that first occur in it."""
@@ -80,8 +84,7 @@ class McapStorage(ChunkedStorage):
         else:
             channel, schema = struct.unpack_from("<HH", record)
             topic, encoding = _strings(record[4:], 2)
-            name, definition = self._schemas.get(schema, ("", ""))
-            self._channels[channel], self.topics[topic] = topic, Topic(name, encoding, definition)
+            self._channels[channel], self._kinds[channel] = topic, (schema, encoding)
 
     def _unpack(self, index: bytes) -> NDArray[np.int64]:
         return np.frombuffer(index, "<i8").reshape(-1, 2)

@@ -31,7 +31,7 @@ class Ros1Storage(ChunkedStorage):
             for fields, at, start, length in _records(file, size):
                 op = fields[b"op"]
                 if op == BAG_HEADER:
-                    if fields.get(b"encryptor", b"rosbag/NoEncryptor") != b"rosbag/NoEncryptor":
+                    if fields.get(b"encryptor", b"") not in (b"", b"rosbag/NoEncryptor"):
                         raise SourceError(f"{self.path}: is encrypted; run `rosbag decrypt` on it")
                     was_closed = any(fields[b"index_pos"])
                     expected = _number(fields[b"chunk_count"]) if was_closed else -1
@@ -48,15 +48,7 @@ class Ros1Storage(ChunkedStorage):
                     self._indexes[_number(fields[b"conn"])].append((loose, entry))
                 elif op == CHUNK_INFO:
                     summarised += 1
-        is_whole = summarised == expected
-        for chunk, index in zip(chunks, indexes, strict=True):
-            is_last = chunk is chunks[-1] and not is_whole  # Its index may be half written.
-            if is_last or not index.keys() <= self._channels.keys():
-                with suppress(*DAMAGE):
-                    index = self._scan(chunk.load(file))
-            for connection, entries in index.items():
-                self._indexes[connection].append((chunk, entries))
-        return is_whole
+        return self._add_chunks(file, chunks, indexes, summarised == expected)
 
     def _scan(self, chunk: memoryview) -> dict[int, bytes]:
         """A chunk's index, and the connections that first occur in it."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
@@ -16,6 +16,7 @@ from panoloc.sources import bag_poses
 from panoloc.sources.axes import to_ros_axes
 from panoloc.sources.bag_camera import camera_info
 from panoloc.sources.bag_files import METADATA, find_bag
+from panoloc.sources.bag_imu import IMU_TYPES, GravityReader, Imu, survey_imu
 from panoloc.sources.bag_poses import FIX_TYPES, ODOMETRY_TYPES, POSE_TYPES
 from panoloc.sources.images import Decoding
 from panoloc.sources.messages import message_pixels, video_codec
@@ -41,17 +42,19 @@ class Bag(Source):
     """One image topic. Times are the headers' stamps, or the recorder's where those are zero.
 
     A folder stands for all the files of its recording. A file stands for itself, as it does for
-    `rosbag play`, so that naming several reads nothing twice.
+    `rosbag play`, so that naming several reads nothing twice. `files` are those of its recording
+    to read with it, itself included.
     """
 
     is_recording = True
 
-    def __init__(self, path: Path, topic: str | None) -> None:
+    def __init__(self, path: Path, topic: str | None, files: Sequence[Path] = ()) -> None:
         path = path.parent if path.name == METADATA else path
         if not (parts := find_bag(path)):
             raise SourceError(f"{path}: not the files of one bag; name the one to read")
         self._path, self._parts = path, parts
-        self._recording = recording = Recording(path, parts if path.is_dir() else [path])
+        self._files = parts if path.is_dir() else list(files) or [path]
+        self._recording = recording = Recording(path, self._files)
         topics = recording.topics_of(IMAGE_TYPES)
         self._topic = recording.choose(topics, topic, "image", option("topic"))
         is_lone = path.is_dir() and len(parts) == 1 and not (path / METADATA).exists()
@@ -143,11 +146,20 @@ class Bag(Source):
         except SourceError:
             return None
 
+    @cached_property
+    def _imu(self) -> Imu | None:
+        topics = self._recording.topics_of(IMU_TYPES)
+        if len(topics) > 1:
+            log.info("%s: no IMU is used, as there are several: %s", self.name, ", ".join(topics))
+        return (
+            survey_imu(self._recording, topics[0], self._first_part) if len(topics) == 1 else None
+        )
+
     def _encoded(self) -> Generator[Encoded]:
         self._recording.warn_of_faults()
-        if len(self._parts) > 1 and not self._path.is_dir():
+        if len(self._files) < len(self._parts):
             files = counted(len(self._parts), "file")
-            log.info("%s: is one of a recording's %s; its folder gives them all", self.name, files)
+            log.info("%s: is part of a recording of %s; its folder gives all", self.name, files)
         with closing(self._read(range(self.count or 0))) as stream:
             for at, (number, encoded) in enumerate(stream):
                 if number and not at:
@@ -162,7 +174,7 @@ class Bag(Source):
         stream = self._key_frames(n) if self._codec else self._read(spread(self.count or 0, n))
         with closing(stream):
             for _, encoded in stream:
-                yield encoded._replace(load=partial(_with_camera, encoded, info))
+                yield encoded._replace(load=partial(_with, encoded, camera_info=info))
 
     def _key_frames(self, n: int) -> Generator[tuple[int, Encoded]]:
         """Video decodes only from a key frame on, so take the first in each of `n` stretches."""
@@ -182,15 +194,27 @@ class Bag(Source):
             raise SourceError(f"{self._path}, topic {self._topic}: {error}") from None
 
     def _read(self, numbers: Sequence[int]) -> Generator[tuple[int, Encoded]]:
+        with ExitStack() as stack:
+            gravity = None
+            if self._imu:
+                recorded = self._recording.times(self._topic)[list(numbers)]
+                gravity = stack.enter_context(closing(GravityReader(self._imu, numbers, recorded)))
+            for number, time, encoded in stack.enter_context(closing(self._images(numbers))):
+                if gravity and time is not None and (up := gravity.at(number, time)):
+                    encoded = encoded._replace(load=partial(_with, encoded, gravity=up))
+                yield number, encoded
+
+    def _images(self, numbers: Sequence[int]) -> Generator[tuple[int, float | None, Encoded]]:
         with closing(self._recording.messages(self._topic, numbers)) as messages:
             numbered = zip(numbers, messages, strict=True)
             if self._codec:
                 for number, time, picture in decoded(self._codec, numbered):
-                    yield number, as_encoded(f"{self.name}#{number}", time, picture)
+                    yield number, time, as_encoded(f"{self.name}#{number}", time, picture)
                 return
             for number, (message, time) in numbered:
                 name, nbytes = f"{self.name}#{number}", len(message.data) if message else 0
-                yield number, Encoded(name, partial(_load, name, message, time), nbytes=nbytes)
+                load = partial(_load, name, message, time)
+                yield number, time, Encoded(name, load, nbytes=nbytes)
 
 
 def _load(name: str, message: Any, time: float, decoding: Decoding) -> Frame:
@@ -199,5 +223,5 @@ def _load(name: str, message: Any, time: float, decoding: Decoding) -> Frame:
     return Frame(message_pixels(message, decoding), time, name=name)
 
 
-def _with_camera(encoded: Encoded, info: Any, decoding: Decoding) -> Frame:
-    return replace(encoded.load(decoding), camera_info=info)
+def _with(encoded: Encoded, decoding: Decoding, **fields: Any) -> Frame:
+    return replace(encoded.load(decoding), **fields)

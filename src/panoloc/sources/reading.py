@@ -19,7 +19,7 @@ from panoloc.frame import Frame
 from panoloc.phrases import option
 from panoloc.sources import files, folders
 from panoloc.sources.arrays import InMemory
-from panoloc.sources.bag_files import BAG_SUFFIXES, METADATA
+from panoloc.sources.bag_files import BAG_SUFFIXES, METADATA, consecutive_parts
 from panoloc.sources.bags import Bag
 from panoloc.sources.file_poses import pose_files
 from panoloc.sources.files import ImageFiles, expanded_path
@@ -51,9 +51,10 @@ def read(
 
     Args:
         source: An image, folder, glob, video or ROS bag; a camera's number or device; a stream's
-            URL; "-" for MJPEG on standard input; a list of image files; an array, Frame or ROS
-            image message, or an iterable of those. A Source keeps the poses that it was opened
-            with; if none were chosen then, "auto" gives a copy of it with its own.
+            URL; "-" for MJPEG on standard input; a list of image files, or of a split bag's
+            files; an array, Frame or ROS image message, or an iterable of those. A Source keeps
+            the poses that it was opened with; if none were chosen then, "auto" gives a copy of
+            it with its own.
         topic: Which image topic of a bag, or which camera's folder, if there are several.
         poses: Fills each frame's `pose` and `label`. "auto" takes what the source brings, if
             anything. Otherwise a pose file, a bag's topic, or a pattern such as `cv_{x}_{y}_*`.
@@ -100,6 +101,18 @@ def read(
     return opened
 
 
+def one_recording(names: Iterable[Named]) -> bool:
+    """Whether these are consecutive files of one split bag. `read` takes their list as one pass."""
+    return _bag_parts(names) is not None
+
+
+def _bag_parts(names: Iterable[Named]) -> list[Path] | None:
+    texts = [os.fspath(name) for name in names]
+    if not all(text.lower().endswith(BAG_SUFFIXES) for text in texts):
+        return None
+    return consecutive_parts([expanded_path(text) for text in texts])
+
+
 def files_read(source: Any, topic: str | None) -> list[Path]:
     """The files of whatever `read` takes, and the pose tables that lie with them."""
     if isinstance(source, str) and (source == "-" or expanded_path(source).is_fifo()):
@@ -128,6 +141,8 @@ def _open(source: Any, topic: str | None, fps: float | None) -> Source:
     if isinstance(source, list | tuple) and source and all(
         isinstance(item, str | os.PathLike) for item in source
     ):  # fmt: skip
+        if parts := _bag_parts(source):
+            return Bag(parts[0], topic, parts)
         return _open_images([str(Path(item)) for item in source])
     return InMemory(source)
 
@@ -137,7 +152,7 @@ def _open_images(paths: list[str]) -> Source:
         is_recording = path.lower().endswith(folders.RECORDING_SUFFIXES)
         if is_recording or (not files.is_image_name(path) and Path(path).is_dir()):
             raise SourceError(
-                f"{path}: a list may hold only image files; "
+                f"{path}: a list may hold only image files, or consecutive files of one bag; "
                 "for several passes, call Mapper.add_source with each"
             )
     return ImageFiles("images", paths)

@@ -2,6 +2,8 @@
 
 from array import array
 from collections import defaultdict, deque
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from itertools import batched
 from typing import NamedTuple
@@ -30,12 +32,13 @@ class Joint(NamedTuple):
 class Transforms:
     """The tree of frames in a recording."""
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, *, only_static: bool = False) -> None:
         self._path = recording.path
         # Time, position and quaternion in turn. A robot sends millions, and most aren't needed.
         self._joints: dict[Joint, array[float]] = defaultdict(lambda: array("d"))
         for topic in recording.topics_of(TF_TYPES):
-            self._add(recording, topic)
+            if not only_static or Joint("", "", topic).is_static:
+                self._add(recording, topic)
 
     def add_static(self, recording: Recording) -> None:
         """Take the fixed joints from another file, since they are sent only once."""
@@ -93,6 +96,18 @@ class Transforms:
             pose = reduce(Pose3D.compose, steps) if len(steps) == len(chain) else None
             entries.append(Entry(pose, time=time))
         return entries
+
+    def mounting(self, sensor: str, bodies: Sequence[str]) -> Pose3D | None:
+        """A sensor's pose in the first of `bodies`, in any namespace, that it is joined to."""
+        frames = sorted({sensor, *(name for joint in self._joints for name in joint[:2])})
+        for body in (f for name in bodies for f in frames if f.rpartition("/")[2] == name):
+            with suppress(SourceError):
+                pose = Pose3D()
+                for joint, is_down in self._chain(body, sensor):
+                    step = self._entries(joint)[-1].pose or Pose3D()
+                    pose = pose.compose(step if is_down else step.inverse())
+                return pose
+        return None
 
     def _chain(self, world: str, body: str) -> list[tuple[Joint, bool]]:
         """The joints on the way, and for each whether the way leads from parent to child."""
