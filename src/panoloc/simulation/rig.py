@@ -28,8 +28,8 @@ _PERSON = np.array(
 _PERSONAL_SPACE = 0.65
 # A stick's lean is the sum of three circling motions: a slow drift, the arm's swing and the steps.
 # They are chosen by eye, with no common period. The shares add up to 1, so `sway` is the most.
-_SWAY_SHARES = np.array([0.65, 0.28, 0.07])
-_SWAY_HERTZ = np.array([0.053, -0.19, 0.83])
+_SWAY_SHARES = (0.65, 0.28, 0.07)
+_SWAY_HERTZ = (0.053, -0.19, 0.83)
 _BOB_HERTZ = 1.7  # Steps a second at an easy walk.
 
 
@@ -92,7 +92,7 @@ class Rig:
         self._response = np.round(255 * self._response).astype(np.uint8)
         axis = self._random.uniform(0, math.tau)
         self._tilt = day.tilt * np.array([math.cos(axis), math.sin(axis)])
-        self._sway_phases = hand.uniform(0, math.tau, len(_SWAY_HERTZ))
+        self._sway_phases = hand.uniform(0, math.tau, len(_SWAY_HERTZ)).tolist()
         self._bob_phase = hand.uniform(0, math.tau)
         values = math.prod(self.optics.pixels) * (3 if colour else 1)
         self._noise = np.round(self._random.normal(0, day.noise, 2 * values)).astype(np.int16)
@@ -108,10 +108,11 @@ class Rig:
         """Where `image` is taken from: `pose`, plus the conditions' sway, height and bob."""
         day = self.conditions
         x, y, z, yaw, pitch, roll = pose if isinstance(pose, Pose3D) else Pose3D.level(pose)
-        angles = math.tau * _SWAY_HERTZ * time + self._sway_phases
         z += day.height + day.bob * math.sin(math.tau * _BOB_HERTZ * time + self._bob_phase)
-        pitch += day.sway * float(_SWAY_SHARES @ np.cos(angles))
-        roll += day.sway * float(_SWAY_SHARES @ np.sin(angles))
+        for share, hertz, phase in zip(_SWAY_SHARES, _SWAY_HERTZ, self._sway_phases, strict=True):
+            angle = math.tau * hertz * time + phase
+            pitch += day.sway * share * math.cos(angle)
+            roll += day.sway * share * math.sin(angle)
         return Pose3D(x, y, z, yaw, pitch, roll)
 
     def image(self, pose: Pose | Pose3D, time: float = 0.0) -> NDArray[np.uint8]:
