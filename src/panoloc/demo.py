@@ -8,7 +8,7 @@ from pathlib import Path
 
 from panoloc.evaluation.trials import drive
 from panoloc.frame import Frame
-from panoloc.geometry import Pose
+from panoloc.geometry import Pose, Pose3D
 from panoloc.localization import Tracker
 from panoloc.mapping import build
 from panoloc.maps import Map
@@ -81,7 +81,9 @@ def _navigate(site: Map, robot: Robot, rig: Rig) -> tuple[list[Moment], list[str
         start = step.fix.place if start is None else start
         recalled = None if step.fix.place is None else site.view(step.fix.place)
         if recalled and step.fix.relative_yaw is not None:
-            recalled = recalled.remounted(step.fix.relative_yaw, mirrored=False)
+            recalled = recalled.resampled(
+                recalled.raster, Pose3D(yaw=-step.fix.relative_yaw).rotation
+            )
         moments.append(Moment(robot.pose, step, site.camera.view(image), recalled))
     said = [] if start is None else route(site, start, GOAL).instructions
     return moments, [instruction.text for instruction in said]

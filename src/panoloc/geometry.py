@@ -115,6 +115,10 @@ class Pose3D(NamedTuple):
         back = self.rotation.T
         return Pose3D.from_matrix(back @ (other.position - self[:3]), back @ other.rotation)
 
+    def scaled(self, factor: float) -> Pose3D:
+        """The same turn and direction, so many times as far."""
+        return self._replace(x=self.x * factor, y=self.y * factor, z=self.z * factor)
+
     def inverse(self) -> Pose3D:
         return self.step_to(Pose3D())
 

@@ -1,14 +1,21 @@
-"""An image unwrapped and shrunk, with its mask."""
+"""An image unwrapped and shrunk, with its mask and the ray of each pixel."""
 
+import functools
 import math
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+#: The rows and columns of the views that methods are given.
 PANORAMA_SHAPE = (48, 384)
 FORWARD_SHAPE = (64, 128)
+
+#: Whether a raster wraps, then its first column and row and their steps. Round a panorama these
+#: are bearings and elevations; across a forward view, their tangents.
+type Axes = tuple[bool, float, float, float, float]
 
 
 class Extent(NamedTuple):
@@ -23,15 +30,69 @@ class Extent(NamedTuple):
         return self.across >= math.tau
 
 
+class Raster(NamedTuple):
+    """Which way each pixel of a view looks: equirectangular if it wraps, and else as a pinhole."""
+
+    extent: Extent
+    shape: tuple[int, int]
+
+    @property
+    def axes(self) -> Axes:
+        wraps, (rows, columns) = self.extent.wraps, self.shape
+        top, bottom, left = self.extent.top, self.extent.bottom, self.extent.across / 2
+        if not wraps:
+            top, bottom, left = math.tan(top), math.tan(bottom), math.tan(left)
+        right, down = -2 * left / columns, (bottom - top) / rows
+        return wraps, left + right / 2, top + down / 2, right, down
+
+    @property
+    def pixel(self) -> float:
+        """The width of a pixel in the middle, in radians."""
+        return -self.axes[3]
+
+    def scaled(self, factor: float) -> Raster:
+        return Raster(self.extent, (round(self.shape[0] * factor), round(self.shape[1] * factor)))
+
+    def over(self, extent: Extent) -> Raster:
+        """As many columns and square pixels, over other elevations."""
+        return Raster(extent, (round((extent.top - extent.bottom) / self.pixel), self.shape[1]))
+
+    def rays(self, columns: NDArray[Any], rows: NDArray[Any]) -> NDArray[np.float32]:
+        """(3, ...) Unit rays: x forward, y left, z up."""
+        return np.array(ray_at(self.axes, columns, rows), np.float32)
+
+
+def ray_at(axes: Axes, column: Any, row: Any) -> tuple[Any, Any, Any]:
+    """The unit ray of a pixel, or of arrays of them. Compiled loops use this and its inverse."""
+    wraps, first_column, first_row, right, down = axes
+    left, up = first_column + right * column, first_row + down * row
+    if wraps:
+        level = np.cos(up)
+        return level * np.cos(left), level * np.sin(left), np.sin(up)
+    ahead = 1 / np.sqrt(1 + left * left + up * up)
+    return ahead, left * ahead, up * ahead
+
+
+def pixel_at(axes: Axes, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
+    """The column and row of a ray of any length. What is behind a forward view lands far off."""
+    wraps, first_column, first_row, right, down = axes
+    if wraps:
+        left, up = np.arctan2(y, x), np.arctan2(z, np.sqrt(x * x + y * y))
+    else:
+        ahead = np.maximum(x, 1e-6)
+        left, up = y / ahead + (x <= 0) * 1e6, z / ahead
+    return (left - first_column) / right, (up - first_row) / down
+
+
 @dataclass(frozen=True, eq=False)
 class View:
-    """What every method sees, whatever the camera.
+    """What every method and the matcher see, whatever the camera.
 
     The middle looks forward and the left half shows the robot's left, so a left turn moves the
     scene to higher columns. In a panorama, rows are evenly spaced in elevation.
 
     Attributes:
-        image: Grey, `PANORAMA_SHAPE` or `FORWARD_SHAPE`.
+        image: Grey. A method is given `PANORAMA_SHAPE` or `FORWARD_SHAPE`.
         mask: Same shape; True where a pixel shows the scene. The others must have no effect.
         extent: The angles covered.
     """
@@ -44,12 +105,76 @@ class View:
     def wraps(self) -> bool:
         return self.extent.wraps
 
-    def remounted(self, forward: float, mirrored: bool) -> View:
-        """Flip left and right if `mirrored`, then bring the bearing `forward` to the middle."""
-        shift = round(forward / math.tau * self.image.shape[1])
-        order = -1 if mirrored else 1
-        return replace(
-            self,
-            image=np.roll(self.image[:, ::order], shift, axis=1),
-            mask=np.roll(self.mask[:, ::order], shift, axis=1),
+    @property
+    def raster(self) -> Raster:
+        rows, columns = self.image.shape
+        return Raster(self.extent, (rows, columns))
+
+    @property
+    def is_blank(self) -> bool:
+        """Under one grey level of contrast. Some methods would match it all the same."""
+        return bool(cv2.meanStdDev(self.image, mask=self.mask.view(np.uint8))[1].item() < 1)
+
+    def resampled(self, raster: Raster, rotation: NDArray[np.float64] | None = None) -> View:
+        """The same scene on another raster. What this view doesn't show is masked.
+
+        Args:
+            rotation: (3, 3) Takes this view's rays to the new one's. It may be a reflection.
+        """
+        if rotation is None and raster.extent == self.extent:
+            return self._resized(raster.shape)
+        finer = raster.pixel / self.raster.pixel
+        source = self._resized(self.raster.scaled(1 / finer).shape) if finer >= 1.5 else self
+        if rotation is None:
+            columns, rows = _unturned_sources(source.raster, raster)
+        else:
+            columns, rows = _sources(source.raster, raster, rotation)
+        # Three rows and columns of the source go into each pixel, and all must show the scene.
+        image = cv2.remap(_padded(source.image, self.wraps), columns, rows, cv2.INTER_CUBIC)
+        shown = source.mask.view(np.uint8)
+        if not source.mask.all():
+            shown = np.asarray(cv2.erode(shown, np.ones((5, 5), np.uint8)), np.uint8)
+        outside = cv2.copyMakeBorder(
+            shown, 0, 0, _MARGIN, _MARGIN, cv2.BORDER_WRAP if self.wraps else cv2.BORDER_CONSTANT
         )
+        mask = cv2.remap(outside, columns, rows - _MARGIN, cv2.INTER_NEAREST)
+        return View(np.asarray(image * mask, np.uint8), mask.view(np.bool_), raster.extent)
+
+    def _resized(self, shape: tuple[int, int]) -> View:
+        if shape == self.image.shape:
+            return self
+        image = cv2.resize(self.image, shape[::-1], interpolation=cv2.INTER_AREA)
+        mask = np.ones(shape, bool)
+        if not self.mask.all():
+            hidden = np.logical_not(self.mask).astype(np.float32)
+            mask = cv2.resize(hidden, shape[::-1], interpolation=cv2.INTER_AREA) == 0
+        return View(np.asarray(image * mask, np.uint8), mask, self.extent)
+
+
+_MARGIN = 2  # Pixels that cubic interpolation reaches.
+type _Sources = tuple[NDArray[np.float32], NDArray[np.float32]]
+
+
+def _padded(image: NDArray[np.uint8], wraps: bool) -> NDArray[Any]:
+    sides = cv2.BORDER_WRAP if wraps else cv2.BORDER_REPLICATE
+    wide = cv2.copyMakeBorder(image, 0, 0, _MARGIN, _MARGIN, sides)
+    return cv2.copyMakeBorder(wide, _MARGIN, _MARGIN, 0, 0, cv2.BORDER_REPLICATE)
+
+
+def _sources(source: Raster, target: Raster, rotation: NDArray[np.float64]) -> _Sources:
+    """For each pixel of the target, its column and row in the padded source."""
+    rays = _every_ray(target)
+    x, y, z = np.einsum("ji,j...->i...", rotation.astype(np.float32), rays)
+    columns, rows = pixel_at(source.axes, x, y, z)
+    return np.asarray(columns + _MARGIN, np.float32), np.asarray(rows + _MARGIN, np.float32)
+
+
+@functools.lru_cache(8)
+def _unturned_sources(source: Raster, target: Raster) -> _Sources:
+    return _sources(source, target, np.eye(3))
+
+
+@functools.lru_cache(8)
+def _every_ray(raster: Raster) -> NDArray[np.float32]:
+    rows, columns = np.indices(raster.shape)
+    return raster.rays(columns, rows)

@@ -15,7 +15,7 @@ CELL = 2
 type Channels = NDArray[np.float32]
 
 # The offset keeps noise in the darkest pixels from counting as edges.
-_LOG = np.log(np.arange(256, dtype=np.float32) + 16)
+LOG_LEVELS = np.log(np.arange(256, dtype=np.float32) + 16)
 _POOL = np.array([1, 3.5, 8, 12, 12, 8, 3.5, 1], np.float32)
 _TAPS, _MARGIN = len(_POOL), 3
 _DOUBLED = np.arange(ORIENTATIONS) * math.tau / ORIENTATIONS
@@ -25,7 +25,7 @@ _FAINT = 0.7
 f32 = np.float32
 
 
-def edge_channels(view: View, every: int = 1) -> Channels:
+def edge_channels(view: View, every: int = 1, *, centred: bool = True) -> Channels:
     """(ORIENTATIONS, rows / CELL, columns / CELL), zero where the view is masked or blank.
 
     Gradients of the log image ignore exposure, their sign is dropped, and each cell is normalised,
@@ -33,16 +33,17 @@ def edge_channels(view: View, every: int = 1) -> Channels:
 
     Args:
         every: 2 gives only every second row of cells, for less work.
+        centred: False leaves a panorama its rows' means.
     """
-    return _channels(view.image, view.mask, view.wraps, every)
+    return _channels(view.image, view.mask, view.wraps, every, centred and view.wraps)
 
 
 @compiled
 def _channels(
-    image: NDArray[np.uint8], mask: NDArray[np.bool_], wraps: bool, every: int
+    image: NDArray[np.uint8], mask: NDArray[np.bool_], wraps: bool, every: int, centred: bool
 ) -> Channels:
-    across, down, usable = _gradients(image, mask, wraps, _LOG)
-    return _normalised(_pooled(across, down, wraps, CELL * every), usable, wraps)
+    across, down, usable = _gradients(image, mask, wraps, LOG_LEVELS)
+    return _normalised(_pooled(across, down, wraps, CELL * every), usable, centred)
 
 
 @compiled

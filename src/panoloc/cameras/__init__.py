@@ -10,12 +10,14 @@ from panoloc.cameras.choose import (
     naming,
 )
 from panoloc.cameras.images import read_mask
+from panoloc.cameras.mounting import Mounting
 from panoloc.cameras.projection import KINDS, Projection
 
 __all__ = [
     "KINDS",
     "Camera",
     "CameraSpec",
+    "Mounting",
     "Projection",
     "camera_of",
     "check_crop",

@@ -4,6 +4,7 @@ import math
 import numbers
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +13,29 @@ from panoloc.cameras import fields as plain
 from panoloc.cameras import images
 from panoloc.cameras.fit import check_fit
 from panoloc.cameras.images import Array, Size
+from panoloc.cameras.mounting import Mounting
 from panoloc.cameras.projection import Projection
 from panoloc.cameras.resampler import FINEST, Resampler, spacings
 from panoloc.cameras.schema import Fields, checked
 from panoloc.errors import CameraError
 from panoloc.geometry import wrap
-from panoloc.view import FORWARD_SHAPE, PANORAMA_SHAPE, Extent, View
+from panoloc.phrases import option
+from panoloc.view import FORWARD_SHAPE, PANORAMA_SHAPE, Extent, Raster, View, ray_at
 
 LEAST_COVERAGE = 0.75  # A view's pixel is masked if less of it than this shows the scene.
+
+
+class ViewMask(NamedTuple):
+    """False hides a pixel of a view that covers `extent`, and all above or below its edges."""
+
+    shown: Array
+    extent: Extent
+
+    def on(self, raster: Raster) -> Array:
+        (top, bottom, _), rows = self.extent, len(self.shown)
+        elevations = np.linspace(*raster.extent[:2], 2 * raster.shape[0] + 1)[1::2]
+        nearest = np.clip((top - elevations) / (top - bottom) * rows, 0, rows - 1).astype(int)
+        return images.resized_mask(self.shown[nearest], raster.shape[::-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +45,16 @@ class Camera:
     Attributes:
         optics: Which pixel looks which way.
         extent: What a view covers.
-        forward, mirrored: The mounting, as in `View.remounted`.
-        knows_forward, knows_handedness: A camera file or the user gave that part of it.
+        mounting: How it sits on the robot.
         image_mask: Drawn on the image, at any resolution; False hides a pixel.
-        view_mask: The same for the view, as mounted.
+        view_mask: The same over a view, as mounted.
     """
 
     optics: Projection
     extent: Extent
-    forward: float = 0.0
-    mirrored: bool = False
-    knows_forward: bool = False
-    knows_handedness: bool = False
+    mounting: Mounting = field(default_factory=Mounting)
     image_mask: Array | None = field(default=None, repr=False)
-    view_mask: Array | None = field(default=None, repr=False)
+    view_mask: ViewMask | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, optics: Projection) -> Camera:
@@ -57,29 +69,35 @@ class Camera:
         """The rows and columns of a view."""
         return PANORAMA_SHAPE if self.optics.all_round else FORWARD_SHAPE
 
-    @cached_property
+    @property
+    def raster(self) -> Raster:
+        """That of the views that methods are given."""
+        return Raster(self.extent, self.shape)
+
+    @property
     def mask(self) -> NDArray[np.bool_]:
         """True where a view shows the scene; the same for every image."""
-        shown = _resampler(self, self.least_size).coverage >= LEAST_COVERAGE
-        mask = shown if self.view_mask is None else shown & self.view_mask
-        mask.flags.writeable = False
-        return mask
+        return _mask(self, self.raster)
 
-    @cached_property
+    @property
     def least_size(self) -> Size:
         """The smallest width and height of an image that still gives a view its full detail."""
-        width, height = self.optics.size
-        x, y, seen = self.optics.grid(self.extent, self.shape)
-        along, down = spacings(x * width, y * height, seen)
-        scale = min(1.0, FINEST / min(along[1], down[1]))
-        return math.ceil(width * scale - 1e-6), math.ceil(height * scale - 1e-6)
+        return self.size_for(self.raster)
+
+    @cached_property
+    def columns(self) -> int:
+        """How many columns of a view the images have pixels for."""
+        return round(self.shape[1] * _spacings(self, self.raster)[0])
 
     @property
     def body_from_camera(self) -> Array:
-        """The 3x3 matrix from the rays of `optics` to the robot's. It reflects if `mirrored`."""
-        cos, sin = math.cos(self.forward), math.sin(self.forward)
-        turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-        return np.asarray(turn @ np.diag([1, -1 if self.mirrored else 1, 1]))
+        """The 3x3 matrix from the rays of `optics` to the robot's."""
+        return self.mounting.body_from_camera
+
+    def size_for(self, raster: Raster, pixels: float = FINEST) -> Size:
+        """The least size of an image that has so many pixels across each of a raster's."""
+        scale, (width, height) = min(1.0, pixels / min(_spacings(self, raster))), self.optics.size
+        return math.ceil(width * scale - 1e-6), math.ceil(height * scale - 1e-6)
 
     def project(self, rays: Array, size: Size | None = None) -> tuple[Array, Array, Array]:
         """The column and row of each ray, and whether the image shows it, masks aside.
@@ -99,55 +117,70 @@ class Camera:
         rays = self.optics.unproject(np.add(column, 0.5) / width, np.add(row, 0.5) / height)
         return np.asarray(rays @ self.body_from_camera.T)
 
-    def view(self, image: Array) -> View:
+    def view(self, image: Array, raster: Raster | None = None) -> View:
         """Unwrap and shrink a grey or RGB image. Raises CameraError if it is another camera's."""
         check_fit(self.optics, image)
-        unwrapped = _resampler(self, images.size_of(image))(image, images.grey)
-        return View(unwrapped, self.mask, self.extent)
+        raster = raster or self.raster
+        unwrapped = _resampler(self, images.size_of(image), raster)(image, images.grey)
+        return View(unwrapped, _mask(self, raster), raster.extent)
 
-    def picture(self, image: Array, zoom: int = 4) -> Array:
-        """A view for people: RGB, `zoom` times as wide, with square pixels, black where masked."""
+    def picture(self, image: Array, zoom: int = 4, rotation: Array | None = None) -> Array:
+        """A view for people: RGB, `zoom` times as wide, with square pixels, black where masked.
+
+        Args:
+            rotation: (3, 3) Takes the robot's rays to the picture's, as to level it.
+        """
         check_fit(self.optics, image)
-        picture = _resampler(self, images.size_of(image), zoom)(image, images.rgb)
+        top, bottom, across = self.extent
+        tall, columns = (top - bottom) / across, zoom * self.shape[1]
+        if not self.optics.all_round:
+            tall = (math.tan(top) - math.tan(bottom)) / (2 * math.tan(across / 2))
+        raster = Raster(self.extent, (min(max(2, round(columns * tall)), 4 * columns), columns))
+        size = images.size_of(image)
+        if rotation is not None:
+            return _new_resampler(self, size, raster, rotation)(image, images.rgb)
+        picture = _resampler(self, size, raster)(image, images.rgb)
         if self.view_mask is not None:  # What else is hidden, resampling blacks out more finely.
-            picture[~images.resized_mask(self.view_mask, images.size_of(picture))] = 0
+            picture[~self.view_mask.on(raster)] = 0
         return picture
 
     def remounted(self, forward: float, mirrored: bool) -> Camera:
-        """The camera whose views are this one's after `View.remounted`."""
-        step = math.tau / self.shape[1]
-        before, turn = round(self.forward / step), round(forward / math.tau * self.shape[1])
-        if turn and not self.optics.all_round:
+        """The camera whose views are this one's, mounted again. It turns by whole columns."""
+        step, old = math.tau / self.shape[1], self.mounting
+        change = Mounting(round(forward / step) * step, mirrored)
+        if change.forward and not self.optics.all_round:
             raise CameraError("a forward camera can't be turned; leave out its forward direction")
-        mask = self.view_mask
-        return replace(
-            self,
-            forward=wrap((turn + (-before if mirrored else before)) * step),
-            mirrored=self.mirrored != mirrored,
-            view_mask=None if mask is None else _remounted(mask, turn, mirrored),
+        turn = wrap((round(forward / step) + change.side * round(old.forward / step)) * step)
+        mask = self.view_mask and self.view_mask._replace(
+            shown=change.columns(self.view_mask.shown)
         )
+        mounting = old._replace(forward=turn, mirrored=old.mirrored != mirrored)
+        return replace(self, mounting=mounting, view_mask=mask)
 
     def mounted(self, forward: float | None = None, mirrored: bool | None = None) -> Camera:
         """With the mounting that a user gives, in place of its own. None keeps that part."""
         if forward is None and mirrored is None:
             return self
-        camera = self.remounted(0, mirrored not in (None, self.mirrored))
+        camera = self.remounted(0, mirrored not in (None, self.mounting.mirrored))
         if forward is not None:
-            if not isinstance(forward, numbers.Real) or not math.isfinite(forward):
-                raise CameraError(f"the forward direction must be a number, not {forward!r}")
-            camera = camera.remounted(forward - camera.forward, mirrored=False)
-        return replace(
-            camera,
-            knows_forward=self.knows_forward or forward is not None,
-            knows_handedness=self.knows_handedness or mirrored is not None,
+            camera = camera.remounted(checked_forward(forward) - camera.mounting.forward, False)
+        return camera.knowing(
+            self.mounting.knows_forward or forward is not None,
+            self.mounting.knows_handedness or mirrored is not None,
         )
 
-    def masked(self, mask: Array) -> Camera:
+    def knowing(self, forward: bool, handedness: bool) -> Camera:
+        """With those parts of the mounting settled, or in doubt."""
+        mounting = self.mounting._replace(knows_forward=forward, knows_handedness=handedness)
+        return replace(self, mounting=mounting)
+
+    def masked(self, mask: Array, raster: Raster | None = None) -> Camera:
         """Also hide the pixels of a view where `mask` is False."""
-        if np.shape(mask) != self.shape:
-            raise CameraError(f"a view's mask must have shape {self.shape}, not {np.shape(mask)}")
-        before = True if self.view_mask is None else self.view_mask
-        return replace(self, view_mask=np.logical_and(mask, before))
+        raster = raster or self.raster
+        if np.shape(mask) != raster.shape:
+            raise CameraError(f"a view's mask must have shape {raster.shape}, not {np.shape(mask)}")
+        before = True if self.view_mask is None else self.view_mask.on(raster)
+        return replace(self, view_mask=ViewMask(np.logical_and(mask, before), raster.extent))
 
     def with_mask_image(self, image: Array) -> Camera:
         """Also hide what is black in `image`, a mask drawn over one of the camera's images."""
@@ -175,24 +208,24 @@ class Camera:
                 "use all-round cameras for both, or forward ones for both"
             )
         camera = self._viewing(other.extent)
-        if self.view_mask is not None and camera.optics == self.optics:
-            camera = replace(camera, view_mask=None)
-            rows = self.shape[0]
-            elevations = np.linspace(other.extent.top, other.extent.bottom, 2 * rows + 1)[1::2]
-            share = (self.extent.top - elevations) / (self.extent.top - self.extent.bottom)
-            camera = camera.masked(self.view_mask[np.clip(share * rows, 0, rows - 1).astype(int)])
         return camera._seeing(
             f"this {self.kind} camera sees nothing that the {other.kind} one does"
         )
 
     def to_fields(self) -> Fields:
         fields = plain.optics_to_fields(self.optics) | {"view_deg": plain.in_degrees(self.extent)}
-        if self.knows_forward or self.forward:
-            fields["forward_deg"] = plain.in_degrees([self.forward])[0]
-        if self.knows_handedness or self.mirrored:
-            fields["mirrored"] = self.mirrored
-        masks = {"mask": self.image_mask, "view_mask": self.view_mask}
-        return fields | {k: images.mask_to_text(m) for k, m in masks.items() if m is not None}
+        forward, mirrored, knows_forward, knows_handedness = self.mounting
+        if knows_forward or forward:
+            fields["forward_deg"] = plain.in_degrees([forward])[0]
+        if knows_handedness or mirrored:
+            fields["mirrored"] = mirrored
+        if self.image_mask is not None:
+            fields["mask"] = images.mask_to_text(self.image_mask)
+        if self.view_mask is not None:
+            fields["view_mask"] = images.mask_to_text(self.view_mask.shown)
+            if self.view_mask.extent != self.extent:
+                fields["view_mask_deg"] = plain.in_degrees(self.view_mask.extent)
+        return fields
 
     @classmethod
     def from_fields(cls, value: object) -> Camera:
@@ -209,7 +242,13 @@ class Camera:
         if fields.mask is not None:
             camera = replace(camera, image_mask=images.mask_from_text(fields.mask))
         if fields.view_mask is not None:
-            camera = camera.masked(images.mask_from_text(fields.view_mask))
+            shown, raster = images.mask_from_text(fields.view_mask), camera.raster
+            if fields.view_mask_deg:
+                covers = plain.extent_from(
+                    fields.view_mask_deg, "view_mask_deg", all_round=all_round
+                )
+                raster = Raster(covers, (len(shown), camera.shape[1]))
+            camera = camera.masked(shown, raster)
         return camera._seeing("the camera sees nothing; check its centre, radii and angles")
 
     def _viewing(self, extent: Extent) -> Camera:
@@ -218,21 +257,18 @@ class Camera:
         optics = replace(self.optics, covers=extent) if is_guess else self.optics
         return replace(self, optics=optics, extent=extent)
 
-    def _grid(self, shape: tuple[int, int]) -> tuple[Array, Array, Array]:
-        """`Projection.grid` as mounted. The columns are a whole multiple of a view's."""
-        shift = shape[1] // self.shape[1] * round(self.forward / math.tau * self.shape[1])
-        grid = self.optics.grid(self.extent, shape)
-        x, y, seen = (_remounted(part, shift, self.mirrored) for part in grid)
-        return x, y, seen
-
     def _seeing(self, complaint: str) -> Camera:
         if self.extent.top - self.extent.bottom < plain.LEAST_ANGLE or not self.mask.any():
             raise CameraError(complaint)
         return self
 
 
-def _remounted(columns: Array, shift: int, mirrored: bool) -> Array:
-    return np.roll(columns[:, ::-1] if mirrored else columns, shift, axis=1)
+def checked_forward(forward: object) -> float:
+    if not isinstance(forward, numbers.Real) or not abs(float(forward)) <= math.tau + 1e-9:
+        raise CameraError(
+            f"{option('forward')} must be a number of radians within one turn, not {forward!r}"
+        )
+    return float(forward)
 
 
 def _black_level(levels: Array) -> int:
@@ -242,17 +278,46 @@ def _black_level(levels: Array) -> int:
     return white // 2 if between < 0.05 else 4
 
 
-@lru_cache(maxsize=16)
-def _resampler(camera: Camera, size: Size, zoom: int = 0) -> Resampler:
-    """From images of this size to views, or with a `zoom` to pictures."""
-    optics, (top, bottom, across) = camera.optics, camera.extent
-    shape = camera.shape
-    if zoom:
-        tall = (top - bottom) / across
-        if not optics.all_round:
-            tall = (math.tan(top) - math.tan(bottom)) / (2 * math.tan(across / 2))
-        shape = (min(max(2, round(zoom * shape[1] * tall)), 4 * zoom * shape[1]), zoom * shape[1])
-    shown = optics.scene(size)
+@lru_cache(maxsize=32)
+def _mask(camera: Camera, raster: Raster) -> NDArray[np.bool_]:
+    mask = _resampler(camera, camera.size_for(raster), raster).coverage >= LEAST_COVERAGE
+    if camera.view_mask is not None:
+        mask &= camera.view_mask.on(raster)
+    mask.flags.writeable = False
+    return mask
+
+
+@lru_cache(maxsize=32)
+def _spacings(camera: Camera, raster: Raster) -> tuple[float, float]:
+    """The usual pixels of the image from one of a raster's columns to the next, and rows."""
+    (x, y, seen), (width, height) = _places(camera, raster), camera.optics.size
+    along, down = spacings(x * width, y * height, seen)
+    return float(along[1]), float(down[1])
+
+
+def _places(
+    camera: Camera, raster: Raster, rotation: Array | None = None
+) -> tuple[Array, Array, Array]:
+    """For each pixel of a raster, its place in the image and whether the camera sees it."""
+    rows, columns = np.indices(raster.shape)
+    turn = camera.body_from_camera if rotation is None else rotation @ camera.body_from_camera
+    return camera.optics.project(np.stack(ray_at(raster.axes, columns, rows), -1) @ turn)
+
+
+def _new_resampler(
+    camera: Camera, size: Size, raster: Raster, rotation: Array | None = None
+) -> Resampler:
+    """From images of this size to views on this raster."""
+    optics, shown = camera.optics, camera.optics.scene(size)
     if camera.image_mask is not None:
         shown &= images.resized_mask(camera.image_mask, size)
-    return Resampler(camera._grid, shape, shown, wraps=optics.wraps, upright=not optics.lenses)
+    return Resampler(
+        lambda shape: _places(camera, Raster(raster.extent, shape), rotation),
+        raster.shape,
+        shown,
+        wraps=optics.wraps,
+        upright=not optics.lenses,
+    )
+
+
+_resampler = lru_cache(maxsize=32)(_new_resampler)

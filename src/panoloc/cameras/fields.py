@@ -43,6 +43,7 @@ class CameraFields(Struct, forbid_unknown_fields=True):
     mirrored: bool | None = None
     mask: str | None = None
     view_mask: str | None = None
+    view_mask_deg: tuple[Degrees, Degrees, Degrees] | None = None
 
 
 def extent_from(degrees: Collection[float], name: str, *, all_round: bool) -> Extent:

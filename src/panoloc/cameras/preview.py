@@ -54,7 +54,7 @@ def _tint_hidden(picture: Array, camera: Camera) -> None:
 
 def _draw_bearing(picture: Array, camera: Camera, bearing: float, name: str) -> None:
     """An arrow up through the view, which also shows which way is up."""
-    unmounted = (bearing + camera.forward) * (-1 if camera.mirrored else 1)
+    unmounted = (bearing + camera.mounting.forward) * camera.mounting.side
     elevations = np.linspace(camera.extent.bottom, camera.extent.top, 24)[2:-2]
     x, y, seen = camera.optics.locate(np.full_like(elevations, unmounted), elevations)
     if seen.sum() > 1:

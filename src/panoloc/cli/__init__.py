@@ -24,6 +24,7 @@ COMMANDS: tuple[str, ...] = (
     "label",
     "merge",
     "info",
+    "export",
     "unwrap",
     "attention",
     "evaluate",

@@ -15,6 +15,7 @@ from panoloc.report.files import check_unread
 lazy from panoloc.cameras import read_mask
 lazy from panoloc.mapping import Mapper
 lazy from panoloc.mapping.builder import READING
+lazy from panoloc.sources import one_recording
 lazy from panoloc.sources.files import in_order, is_image_name
 lazy from panoloc.sources.names import is_grid_pattern
 
@@ -55,6 +56,13 @@ def build(
         ),
     ] = None,
     mask: options.Mask = None,
+    keep_views: Annotated[
+        bool | None,
+        typer.Option(
+            "--keep-views/--no-views",
+            help="Store views, for poses between places and steering. [default: by method]",
+        ),
+    ] = None,
     topic: options.Topic = None,
     fps: options.Fps = None,
 ) -> None:
@@ -70,8 +78,12 @@ def build(
     """
     if append and overwrite:
         raise typer.BadParameter("pass --append or --overwrite, not both")
-    if spacing is not None and not any(map(is_grid_pattern, poses or ())):
-        raise typer.BadParameter("--spacing needs a --poses pattern; for fewer places pass --thin")
+    if spacing is not None and not any(
+        is_grid_pattern(each) or Path(each).stem == "images" for each in poses or ()
+    ):
+        raise typer.BadParameter(
+            "--spacing needs a --poses pattern or COLMAP's poses; for fewer places pass --thin"
+        )
     passes = _passes(sources, poses or ["auto"])
     if not append:
         named = [source for source, _ in passes]
@@ -86,6 +98,7 @@ def build(
         mirrored=mirrored,
         yaw_clockwise=yaw_clockwise,
         mask=None if mask is None else read_mask(mask),
+        keep_views=keep_views,
         progress=_progress,
     ) as mapper:
         for source, posed in passes:
@@ -97,6 +110,8 @@ def _passes(sources: list[str], poses: list[str]) -> list[tuple[str | list[str],
     passes: list[str | list[str]] = [*sources]
     if len(sources) > 1 and all(is_image_name(name) and Path(name).is_file() for name in sources):
         passes = [in_order(sources)]
+    elif len(sources) > 1 and one_recording(sources):
+        passes = [sources]
     # Not a file: passes often have the same names or times, and would get each other's poses.
     if len(poses) == 1 and not Path(poses[0]).is_file():
         poses = poses * len(passes)

@@ -26,7 +26,7 @@ def info(
       panoloc info office.map --check
       panoloc info office.map --report office.html
     """
-    with maps.Outline.open(map_file) as site:
+    with maps.StoredMap.open(map_file) as site:
         if report:
             map_page.check_target(report, site.path, overwrite)
         if check:

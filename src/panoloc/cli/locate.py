@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 COLUMNS = (
     *("frame", "time", "place", "place_frame", "label", "x", "y", "yaw_deg"),
     *("uncertainty_m", "relative_yaw_deg", "confidence"),
+    *("z", "pitch_deg", "roll_deg", "reason"),
 )
 
 
@@ -53,7 +54,7 @@ def locate(
         raise typer.BadParameter("--odometry needs --track")
     least = MIN_CONFIDENCE if min_confidence is None else min_confidence
     with Map.open(map_file) as site:
-        if form == Format.TUM and not site.survey.has_poses:
+        if form == Format.TUM and not site.has_poses:
             raise MapError(f"{map_file}: the map has no poses to write as TUM; build with --poses")
         frames = read(source, topic=topic, fps=fps, odometry=odometry, grey=True)
         fixes = (Tracker if track else Locator)(site, min_confidence=least, camera=camera).run(
@@ -64,8 +65,8 @@ def locate(
             print_rows(COLUMNS, (_row(site, *answer) for answer in fixes), form)
             return
         for count, (frame, fix) in enumerate(fixes):
-            if fix.pose:
-                print(tum_line(count if frame.time is None else frame.time, fix.pose), flush=True)
+            if fix.pose3d:
+                print(tum_line(count if frame.time is None else frame.time, fix.pose3d), flush=True)
 
 
 def _counted(answers: Iterator[tuple[Frame, Fix]], least: float) -> Iterator[tuple[Frame, Fix]]:
@@ -84,9 +85,10 @@ def _counted(answers: Iterator[tuple[Frame, Fix]], least: float) -> Iterator[tup
 
 def _row(site: Map, frame: Frame, fix: Fix) -> tuple[Cell, ...]:
     place = None if fix.place is None else site.place(fix.place)
-    x, y, yaw = fix.pose or (None, None, None)
+    x, y, z, yaw, pitch, roll = fix.pose3d or (None,) * 6
     return (
         *(frame.name, frame.time, fix.place, place and place.frame, place and place.label),
         *(rounded(x), rounded(y), degrees(yaw), rounded(fix.uncertainty)),
         *(degrees(fix.relative_yaw), rounded(fix.confidence)),
+        *(rounded(z), degrees(pitch), degrees(roll), fix.reason and fix.reason.value),
     )

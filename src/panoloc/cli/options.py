@@ -69,4 +69,4 @@ Overwrite = Annotated[
 
 
 def radians(degrees: float | None) -> float | None:
-    return None if degrees is None else math.radians(degrees)
+    return None if degrees is None else math.radians(math.remainder(degrees, 360))

@@ -73,7 +73,7 @@ def turned(image: NDArray[Any], camera: Camera, angle: float) -> NDArray[Any]:
     if not angle:
         return image
     image, optics = grey(image), camera.optics
-    angle = -angle if camera.mirrored else angle
+    angle = angle * camera.mounting.side
     size = size_of(image)
     if optics.wraps:
         move = np.array([[1, 0, angle / math.tau * size[0]], [0, 1, 0]])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panoloc.cameras import Camera
+from panoloc.cameras import Camera, CameraSpec
 from panoloc.errors import CameraError
 from panoloc.evaluation.changes import Spoil, check_can_turn, turned
 from panoloc.evaluation.metrics import NEIGHBOURS, Outcome, waits
@@ -16,8 +16,9 @@ from panoloc.evaluation.results import Entrant, Run
 from panoloc.evaluation.truth import Answer, Judge
 from panoloc.frame import Frame
 from panoloc.localization import MIN_CONFIDENCE, Locator, Tracker
-from panoloc.localization.query import CAMERA_SAMPLES, CameraSpec, camera_for
+from panoloc.localization.query import CAMERA_SAMPLES, camera_for
 from panoloc.maps import Map
+from panoloc.phrases import option
 from panoloc.progress import Progress
 
 AS_TAKEN = "as taken"
@@ -134,7 +135,7 @@ class Examiner:
         try:
             fix = asked.update(frame) if isinstance(asked, Tracker) else asked.locate(frame)
         except CameraError as error:
-            cause = str(error).replace("--camera", "--query-camera")
+            cause = str(error).replace(option("camera"), option("query_camera"))
             raise CameraError(f"{self.drive.queries.name}: {record.name}: {cause}") from error
         seconds = time.perf_counter() - started
         answer = Answer(
@@ -147,4 +148,4 @@ class Examiner:
             seconds,
         )
         turn = self.drive.turn(lap, record)
-        return self.judge.outcome(record, turn, answer, self.site.survey.yaw_sign)
+        return self.judge.outcome(record, turn, answer, self.site.header.coordinates.yaw_sign)

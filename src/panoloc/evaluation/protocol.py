@@ -9,7 +9,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from panoloc.cameras import Camera, camera_of
+from panoloc.cameras import Camera, CameraSpec, camera_of
 from panoloc.errors import MethodError, PanolocError
 from panoloc.evaluation.changes import Spoil
 from panoloc.evaluation.descriptors import Descriptors, load_descriptors, rank
@@ -19,7 +19,7 @@ from panoloc.evaluation.passes import Images, Pass, open_passes
 from panoloc.evaluation.results import Entrant, Results, Run
 from panoloc.evaluation.sweeps import make_methods, with_parameters
 from panoloc.evaluation.truth import Judge, settle_truth, thinned
-from panoloc.localization.query import CAMERA_SAMPLES, CameraSpec
+from panoloc.localization.query import CAMERA_SAMPLES
 from panoloc.mapping import build
 from panoloc.methods import Method, MethodSpec, installed_methods
 from panoloc.phrases import unused_name

@@ -3,22 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
+from panoloc.cameras import CameraSpec
 from panoloc.frame import Frame
-from panoloc.localization.conclusion import conclude
 from panoloc.localization.fix import MIN_CONFIDENCE, Fix, checked_confidence
-from panoloc.localization.matches import Doubles, Matches, examine, verify
-from panoloc.localization.query import CameraSpec, Query, Reader
+from panoloc.localization.fusion import fuse
+from panoloc.localization.query import Query, Reader
+from panoloc.localization.ranking import retrieve
+from panoloc.localization.verification import verify
 from panoloc.maps import Map
+from panoloc.maps.graph import Numbers
+from panoloc.maps.map import NO_PLACES
 from panoloc.sources import read
-
-#: A tiny map is no surer of its few places than a map of this many.
-FEWEST_PLACES = 30
 
 
 class Locator:
-    """Locates single images in a map. Threads may share one.
+    """Locates single images in a map. Threads may share one, and it can be sent to a process.
 
     Args:
         min_confidence: Below this a fix names no place; 0 always names one.
@@ -39,16 +38,8 @@ class Locator:
         """Each frame of whatever `read` takes, with its fix. Files are located on every core."""
         return self.read.ahead(read(source, grey=True), self.locate_query)
 
-    def locate_query(self, query: Query, hidden: range = range(0)) -> Fix:
+    def locate_query(self, query: Query, hidden: Numbers = NO_PLACES) -> Fix:
         """`hidden` places are left out, so that a map can test itself."""
-        shortlist = self.map.nearest(query.signature, self.map.method.shortlist, hidden)
-        matches = verify(self.map, query, shortlist)
-        examine(self.map, query, matches)
-        belief = single_belief(self.map, query, matches)
-        return conclude(self.map, matches, belief, self.min_confidence)
-
-
-def single_belief(site: Map, query: Query, matches: Matches) -> Doubles:
-    """Each place's probability, if the robot was as likely to be off the map as anywhere on it."""
-    odds = np.exp(matches.evidence) / max(len(site), FEWEST_PLACES) * (not query.blank)
-    return np.asarray(odds / (odds.sum() + 1))
+        ranking = retrieve(self.map, query, hidden=hidden)
+        observation = verify(self.map, query, ranking)
+        return fuse(self.map, observation, observation.belief(len(self.map)), self.min_confidence)

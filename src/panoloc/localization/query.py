@@ -1,42 +1,52 @@
 """An image, made ready to be looked up in a map."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-import cv2
-
-from panoloc.cameras import Camera, camera_of, naming
+from panoloc.cameras import Camera, CameraSpec, camera_of, check_crop, naming
 from panoloc.errors import CameraError
 from panoloc.frame import Frame
 from panoloc.geometry import wrap
-from panoloc.maps import Map
+from panoloc.maps import Keyframe, Map
+from panoloc.maps.header import Header
 from panoloc.maps.map import check_open
-from panoloc.methods import Method
 from panoloc.methods.edges import Round
-from panoloc.parallax.patches import Panorama
+from panoloc.registration.capture import Capture, capture, known_up, least_size
+from panoloc.registration.features import Features
+from panoloc.registration.levelling import UP, Direction
 from panoloc.sources import Source, as_frame
-from panoloc.view import View
 
-type CameraSpec = str | os.PathLike[str] | Camera
 #: How many frames a camera is worked out from.
 CAMERA_SAMPLES = 12
 
 
 class Query:
-    """A view with its signature. Making one needs no map file, so any thread can do it ahead."""
+    """A capture with its descriptor. It needs no map file, so any thread can make it ahead."""
 
-    def __init__(self, view: View, method: Method) -> None:
-        self.view = view
-        self.signature = method.describe(view)
-        self.blank = is_blank(view)
+    def __init__(self, captured: Capture, header: Header, time: float | None = None) -> None:
+        self.capture, self.time = captured, time
+        self._view = captured.view.resampled(header.camera.raster)
+        self.signature = header.method.describe(self._view)
+        self.blank = captured.view.is_blank
 
     @cached_property
-    def panorama(self) -> Panorama:
-        described = self.signature.extra
-        return Panorama(self.view, described.channels if isinstance(described, Round) else None)
+    def features(self) -> Features:
+        view, described = self.capture.view, self.signature.extra
+        channels = (
+            described.channels if view is self._view and isinstance(described, Round) else None
+        )
+        return Features(view, zenith=self.capture.zenith, channels=channels)
+
+    @cached_property
+    def detailed(self) -> Features:
+        """The finest that there are."""
+        view, detail, _, zenith, _ = self.capture
+        return self.features if detail is None else Features(detail, view.raster, zenith=zenith)
+
+    def features_for(self, keyframe: Keyframe) -> Features:
+        return self.detailed if keyframe.features.is_detailed else self.features
 
 
 class Reader:
@@ -53,27 +63,30 @@ class Reader:
             self._camera = camera_for(self._site.camera, self._spec or "auto", frames)
         return self._camera
 
-    def __call__(self, image: Any) -> Query:
-        frame = as_frame(image)
-        return Query(view_of(self.camera([frame]), frame), self._site.method)
+    def __call__(self, image: Any, up: Direction = UP) -> Query:
+        """`up` is where up was in the last frame, for want of anything better."""
+        frame, header = as_frame(image), self._site.header
+        camera = self.camera([frame])
+        with naming(frame.name):
+            check_crop(camera, frame)
+            if header.search is None:
+                captured = Capture(camera.view(frame.image))
+            else:
+                captured = capture(
+                    camera, frame.image, header.search, header.detail, known_up(camera, frame), up
+                )
+        return Query(captured, header, frame.time)
 
     def ahead[Result](
         self, frames: Source, work: Callable[[Query], Result]
     ) -> Iterator[tuple[Frame, Result]]:
         """Each frame with `work` done on its query, on other threads where the source allows."""
-        camera = self._camera or self.camera(frames.sample(CAMERA_SAMPLES))
-        return frames.prepared(lambda frame: work(self(frame)), camera.least_size)
-
-
-def is_blank(view: View) -> bool:
-    """Whether it has under one grey level of contrast. Some methods would match it all the same."""
-    return bool(cv2.meanStdDev(view.image, mask=view.mask.view("uint8"))[1].item() < 1)
-
-
-def view_of(camera: Camera, frame: Frame) -> View:
-    """`Camera.view`, with the frame's name in any error."""
-    with naming(frame.name):
-        return camera.view(frame.image)
+        camera, header = (
+            self._camera or self.camera(frames.sample(CAMERA_SAMPLES)),
+            self._site.header,
+        )
+        size = least_size(camera, header.search, header.detail)
+        return frames.prepared(lambda frame: work(self(frame)), size)
 
 
 def camera_for(mapped: Camera, spec: CameraSpec, frames: list[Frame]) -> Camera:
@@ -83,13 +96,17 @@ def camera_for(mapped: Camera, spec: CameraSpec, frames: list[Frame]) -> Camera:
     """
     if isinstance(spec, str) and spec.strip().lower() in ("auto", mapped.kind):
         with contextlib.suppress(CameraError):
+            check_crop(mapped, frames[0])
             mapped.view(frames[0].image)
             return mapped
     camera = camera_of(spec, frames)
     if camera.optics == mapped.optics:
-        if not camera.knows_handedness:
-            camera = camera.remounted(0, camera.mirrored != mapped.mirrored)
-        is_turned = camera.knows_forward and abs(wrap(camera.forward - mapped.forward)) > 1e-6
-        if camera.mirrored == mapped.mirrored and not is_turned:
+        given, learned = camera.mounting, mapped.mounting
+        if not given.knows_handedness:
+            camera = camera.remounted(0, given.mirrored != learned.mirrored)
+        is_turned = (
+            given.knows_forward and abs(wrap(camera.mounting.forward - learned.forward)) > 1e-6
+        )
+        if camera.mounting.mirrored == learned.mirrored and not is_turned:
             return mapped
     return camera.viewing_as(mapped)

@@ -3,6 +3,7 @@
 import math
 
 from panoloc.geometry import Pose
+from panoloc.localization.fix import Fix
 
 # The error of a predicted step, as a share of its length: by odometry, and by repeating the last.
 _ODOMETRY_ERROR, _GUESS_ERROR = 0.15, 0.6
@@ -17,9 +18,8 @@ class Smoother:
         self._pose: Pose | None = None
         self._variance = 0.0
         self._velocity = Pose(0, 0)
-
-    def forget(self) -> None:
-        self._pose = None
+        self._time: float | None = None
+        self._interval = 0.0
 
     def expected(self, step: Pose) -> tuple[Pose, float] | None:
         """Where odometry's `step` leads, and the standard error of that."""
@@ -28,8 +28,20 @@ class Smoother:
         error = _ODOMETRY_ERROR * math.hypot(step.x, step.y)
         return self._pose.compose(step), math.sqrt(self._variance + error**2)
 
-    def update(self, seen: Pose, error: float, step: Pose | None) -> Pose:
-        """Weigh a fix against the prediction. Yaw is measured so well that it is passed on."""
+    def update(self, fix: Fix, step: Pose | None) -> Fix:
+        """Weigh a fix against the prediction. The angles are measured so well that they stay."""
+        before, self._time = self._time, fix.time
+        interval = 0.0 if before is None or fix.time is None else fix.time - before
+        if interval > 0 and self._interval > 0:  # The last step is repeated at the same speed.
+            self._velocity = Pose(*(part * interval / self._interval for part in self._velocity))
+        self._interval = interval
+        if fix.pose3d is None or fix.uncertainty is None:
+            self._pose = None
+            return fix
+        x, y, _ = self._filtered(fix.pose3d.planar, fix.uncertainty, step)
+        return fix.at(fix.pose3d._replace(x=x, y=y), fix.covariance, fix.relative_yaw)
+
+    def _filtered(self, seen: Pose, error: float, step: Pose | None) -> Pose:
         last, gain = self._pose, 1.0
         if last is None:
             expected, self._velocity = seen, Pose(0, 0)
@@ -39,9 +51,9 @@ class Smoother:
                 Pose(last.x + dx, last.y + dy),
                 math.hypot(error, _GUESS_ERROR * math.hypot(dx, dy)),
             )
-            expected, doubt = (step and self.expected(step)) or guess
-            if seen.distance_to(expected) <= _SURPRISE * math.hypot(doubt, error):
-                gain = (doubt**2 + 1e-12) / (doubt**2 + error**2 + 1e-12)
+            expected, sigma = (step and self.expected(step)) or guess
+            if seen.distance_to(expected) <= _SURPRISE * math.hypot(sigma, error):
+                gain = (sigma**2 + 1e-12) / (sigma**2 + error**2 + 1e-12)
         x, y = expected.x + gain * (seen.x - expected.x), expected.y + gain * (seen.y - expected.y)
         if last is not None:
             dx, dy, _ = self._velocity

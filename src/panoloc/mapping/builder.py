@@ -7,29 +7,43 @@ import os
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.cameras import Camera, camera_of
-from panoloc.errors import SourceError
+from panoloc.cameras import Camera, CameraSpec, camera_of, check_crop, naming
+from panoloc.errors import MapError, SourceError
 from panoloc.frame import Frame
-from panoloc.localization.query import CAMERA_SAMPLES, CameraSpec, camera_for, is_blank, view_of
-from panoloc.mapping.draft import Draft, Take
-from panoloc.mapping.mounting import Given
-from panoloc.mapping.spool import Shot, Spool
-from panoloc.maps import Map, Place, edit
+from panoloc.localization.query import CAMERA_SAMPLES, camera_for
+from panoloc.mapping import calibration
+from panoloc.mapping.pipeline import write_passes
+from panoloc.mapping.selection import PendingPass, Selection, select
+from panoloc.mapping.spool import Spool, pack_capture
+from panoloc.maps import Map, MapEditor, Place, edit
 from panoloc.maps.editor import create
-from panoloc.maps.header import Header
+from panoloc.maps.header import Coordinates, Header
 from panoloc.maps.writing import check_free, check_writable
 from panoloc.methods import DEFAULT_METHOD, MethodSpec, make_method
-from panoloc.phrases import counted, unused_name
+from panoloc.phrases import counted, option, unused_name
 from panoloc.progress import Progress, silent
+from panoloc.registration.capture import (
+    Capture,
+    capture,
+    detail_raster,
+    known_up,
+    least_size,
+    search_raster,
+)
+from panoloc.registration.levelling import direction
 from panoloc.sources import as_frame, read
-from panoloc.view import View
+from panoloc.view import Raster
 
 log = logging.getLogger(__name__)
 
 #: The task that `progress` is told of while frames are read.
 READING = "Reading"
+
+# A map being written, the passes for it, and the sign of their yaw.
+type _Writing = tuple[contextlib.AbstractContextManager[MapEditor], list[Selection], int]
 
 
 def build(
@@ -68,6 +82,8 @@ class Mapper:
             unless given.
         yaw_clockwise: Which way the poses' yaw runs, if it is not to be worked out.
         mask: One of the camera's images, with what to ignore painted black.
+        keep_views: Store each place's view, which poses between places, steering and `merge`
+            need. By default only `edges` and `dinov2` do.
     """
 
     def __init__(
@@ -82,6 +98,7 @@ class Mapper:
         mirrored: bool | None = None,
         yaw_clockwise: bool | None = None,
         mask: NDArray[Any] | None = None,
+        keep_views: bool | None = None,
         progress: Progress = silent,
     ) -> None:
         self.path, self._progress, self._overwrite = Path(path), progress, overwrite
@@ -97,10 +114,13 @@ class Mapper:
             check_free(self.path, overwrite)
             if append:
                 log.info("%s is not there yet, so a new map is made.", self.path)
-        self._origin = self._mapped.survey.origin if self._mapped else None
+        self._origin = self._mapped.coordinates.origin if self._mapped else None
+        self._keeps_views = self._method.stores_views if keep_views is None else keep_views
+        if self._mapped:
+            self._keeps_views = self._mapped.search is not None
         self._camera: Camera | None = None
         self._spool: Spool | None = None
-        self._takes: list[Take] = []
+        self._passes: list[PendingPass] = []
         self._blank = self._added = 0
         self._last_place: int | None = None
 
@@ -112,13 +132,17 @@ class Mapper:
         try:
             if failure is None:
                 self.save()
-            elif self._spool and (failure is KeyboardInterrupt or self._takes[-1].is_live):
+            elif self._spool and (failure is KeyboardInterrupt or self._passes[-1].is_live):
                 if not self._mapped and self.path.exists():
                     # Part of a new map is no replacement for the whole of an old one.
                     taken = {other.stem for other in self.path.parent.iterdir()}
                     self.path = self.path.with_stem(unused_name(f"{self.path.stem}-part", taken))
                 self.save()
-                log.warning("Stopped early. %s holds what was mapped; --append goes on.", self.path)
+                log.warning(
+                    "Stopped early. %s holds what was mapped; %s goes on.",
+                    self.path,
+                    option("append", True),
+                )
         finally:
             if self._spool is not None:
                 self._spool.close()
@@ -130,10 +154,10 @@ class Mapper:
     def add(self, frame: Any) -> None:
         """Take one more frame of a drive. Only distinct views become places, at `save`."""
         frame = as_frame(frame)
-        camera = self._camera_for([frame])
-        if not (self._takes and self._takes[-1].is_open):
-            self._start(Take("drive", thin=True, is_open=True, is_live=True))
-        self._take(frame, view_of(camera, frame))
+        self._camera_for([frame])
+        if not (self._passes and self._passes[-1].is_open):
+            self._start(PendingPass("drive", thin=True, is_open=True, is_live=True))
+        self._take(frame, self._packed(frame, None))
 
     def add_source(self, source: Any, *, thin: bool | None = None, **reading: Any) -> None:
         """Take a whole pass. `reading` is passed to `read`; poses are "auto" unless it says."""
@@ -142,38 +166,78 @@ class Mapper:
         frames = read(source, **{"poses": "auto", "grey": True, "origin": self._origin, **reading})
         camera = self._camera_for(frames.sample(CAMERA_SAMPLES))
         thin = frames.is_recording if thin is None else thin
-        self._start(Take(Path(frames.name).name or frames.name, thin, is_live=frames.is_live))
-        views = frames.prepared(lambda frame: view_of(camera, frame), camera.least_size)
+        self._start(
+            PendingPass(Path(frames.name).name or frames.name, thin, is_live=frames.is_live)
+        )
+        # Photos may turn out to lie far apart, and then need their detail.
+        search, detail = self._search(camera), None
+        if self._keeps_views and not thin:
+            detail = (self._mapped and self._mapped.detail) or detail_raster(camera, search)
+        views = frames.prepared(
+            lambda frame: self._packed(frame, detail), least_size(camera, search, detail)
+        )
         with contextlib.closing(views):
-            for frame, view in self._progress(views, READING, frames.count):
+            for frame, packed in self._progress(views, READING, frames.count):
                 self._origin = self._origin or frames.origin
-                self._take(frame, view)
+                self._take(frame, packed)
 
     def save(self) -> None:
         """Write what has been taken since the last time. A drive goes on from where it was."""
-        spool, takes = self._spool, self._takes
+        spool = self._spool
         if self._blank:
             log.warning("Left out %s.", counted(self._blank, "blank frame"))
         if not spool:
             if self._mapped:
                 return
             raise SourceError(f"{self.path}: there is no usable image to map")
-        if self._mapped:
-            writing, survey = edit(self.path, self._given), self._mapped.survey
-            draft = Draft.continuing(spool, takes, survey, self._yaw_sign)
-        else:
-            given = Given(spool.camera.knows_forward, spool.camera.knows_handedness, self._yaw_sign)
-            draft = Draft.first(spool, takes, given, self._origin)
-            writing = create(self.path, draft.header(self._method), self._overwrite)
+        writing, passes, yaw_sign = (
+            self._continued(spool, self._mapped) if self._mapped else self._begun(spool)
+        )
         with writing as site:
             old = len(site)
-            self._last_place = draft.write(site, self._last_place, self._progress)
+            self._last_place = write_passes(
+                site, spool, passes, yaw_sign, self._last_place, self._progress
+            )
         log.info("%s: %s, %s new.", self.path, counted(len(site), "place"), f"{len(site) - old:,}")
         if not self._mapped:
             self._camera = site.camera
         self._mapped = site.header
         spool.close()
-        self._spool, self._takes, self._blank = None, [], 0
+        self._spool, self._passes, self._blank = None, [], 0
+
+    def _begun(self, spool: Spool) -> _Writing:
+        """A new map learns its mask and mounting first."""
+        calibration.hide_fixtures(spool)
+        passes = self._selected(spool)
+        yaw_sign = calibration.find_mounting(spool, passes, self._yaw_sign)
+        coordinates = Coordinates(_has_poses(spool), 1 if yaw_sign > 0 else -1, self._origin)
+        header = calibration.first_header(
+            spool, passes, self._method, coordinates, self._keeps_views
+        )
+        return create(self.path, header, self._overwrite), passes, yaw_sign
+
+    def _continued(self, spool: Spool, header: Header) -> _Writing:
+        name, coordinates = self._passes[0].name, header.coordinates
+        if coordinates.metric and not _has_poses(spool):
+            raise MapError(
+                f"{name}: the map has poses, but these frames have none; pass {option('poses')}"
+            )
+        if _has_poses(spool) and not coordinates.metric:
+            log.warning("The map has no poses, so those of %s are left out.", name)
+        return (
+            edit(self.path, self._given),
+            self._selected(spool),
+            self._yaw_sign or coordinates.yaw_sign,
+        )
+
+    def _selected(self, spool: Spool) -> list[Selection]:
+        ends = [*(each.start for each in self._passes[1:]), len(spool)]
+        among_sparse = bool(self._mapped and self._mapped.counts.codes)
+        return [
+            select(spool, each, range(each.start, end), among_sparse=among_sparse)
+            for each, end in zip(self._passes, ends, strict=True)
+            if end > each.start
+        ]
 
     def _camera_for(self, samples: list[Frame]) -> Camera:
         if self._camera is None:
@@ -185,23 +249,49 @@ class Mapper:
             self._camera = camera if self._mask is None else camera.with_mask_image(self._mask)
         return self._camera
 
-    def _start(self, take: Take) -> None:
+    def _search(self, camera: Camera) -> Raster:
+        if self._mapped:
+            return self._mapped.search or camera.raster
+        return search_raster(camera) if self._keeps_views else camera.raster
+
+    def _start(self, pending: PendingPass) -> None:
         if self._spool is None:
             assert self._camera is not None
-            self._spool = Spool(self.path.parent, self._camera)
-        if self._takes or not take.is_open:
+            self._spool = Spool(self.path.parent, self._camera, self._search(self._camera))
+        if self._passes or not pending.is_open:
             self._last_place = None
-        take.start = len(self._spool)
-        self._takes.append(take)
+        pending.start = len(self._spool)
+        self._passes.append(pending)
 
-    def _take(self, frame: Frame, view: View) -> None:
+    def _packed(self, frame: Frame, detail: Raster | None) -> bytes | None:
+        """A frame as the spool takes it; None if it is blank. Any thread can do this ahead."""
+        assert self._spool is not None
+        camera, pose = self._spool.camera, frame.pose3d
+        up = known_up(camera, frame)
+        if pose and (pose.pitch or pose.roll) and math.isfinite(pose.pitch + pose.roll):
+            up = direction(pose._replace(yaw=0.0).rotation[2])
+        with naming(frame.name):
+            check_crop(camera, frame)
+            if self._keeps_views:
+                captured = capture(camera, frame.image, self._spool.search, detail, up)
+            else:
+                captured = Capture(camera.view(frame.image))
+        return None if captured.view.is_blank else pack_capture(captured)
+
+    def _take(self, frame: Frame, packed: bytes | None) -> None:
         assert self._spool is not None
         self._added += 1
-        if is_blank(view):
+        if packed is None:
             self._blank += 1
             return
-        if frame.pose and not all(map(math.isfinite, frame.pose)):
+        pose = frame.pose3d
+        if pose and not all(map(math.isfinite, pose)):
             raise SourceError(f"{frame.name}: its pose is not a number; give it a pose or None")
-        pose = frame.pose if frame.has_yaw or not frame.pose else frame.pose._replace(yaw=math.nan)
-        place = Place(-1, frame.name or f"#{self._added - 1}", frame.label, pose)
-        self._spool.append(Shot(view, place))
+        place = Place(-1, frame.name or f"#{self._added - 1}", frame.label, frame.time)
+        self._spool.append(
+            packed, place, pose if frame.has_yaw or not pose else pose._replace(yaw=math.nan)
+        )
+
+
+def _has_poses(spool: Spool) -> bool:
+    return bool(np.isfinite(spool.poses()[:, 0]).any())

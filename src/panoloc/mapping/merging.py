@@ -1,24 +1,27 @@
 """Several maps to one."""
 
 import contextlib
-import functools
 import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from panoloc.errors import MapError
-from panoloc.mapping.passes import add_places, driven_link, joins_earlier
-from panoloc.mapping.spool import Shot
-from panoloc.maps import Map, MapEditor
-from panoloc.maps.editor import create
-from panoloc.methods import MethodSpec
-from panoloc.phrases import counted
+from panoloc.localization.query import Query
+from panoloc.mapping.linking import Linker
+from panoloc.mapping.pipeline import add_places, find_revisits, joins_earlier
+from panoloc.mapping.selection import PendingPass, Selection
+from panoloc.mapping.shape import Clues, find_poses
+from panoloc.maps import Edge, Kind, Map, MapEditor, Place
+from panoloc.maps.editor import Packed, create
+from panoloc.methods import MethodSpec, Signature
+from panoloc.phrases import counted, option
 from panoloc.progress import Progress, silent
-from panoloc.view import View
+from panoloc.registration.capture import Capture
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +48,20 @@ def merge(
         parts = [stack.enter_context(Map.open(part, method)) for part in maps]
         for part in parts:
             _check_fit(parts[0], part)
-        header = parts[0].header
-        survey = replace(
-            header.survey,
-            knows_forward=all(part.survey.knows_forward for part in parts),
-            knows_handedness=all(part.survey.knows_handedness for part in parts),
+        header, mountings = parts[0].header, [part.camera.mounting for part in parts]
+        camera = (
+            header.camera.masked(np.all([part.camera.mask for part in parts], axis=0))
+            if len({part.camera.mask.tobytes() for part in parts}) > 1
+            else header.camera
         )
-        camera = header.camera.masked(np.all([part.camera.mask for part in parts], axis=0))
-        header = replace(header, camera=camera, survey=survey, passes=0)
+        camera = camera.knowing(
+            all(m.knows_forward for m in mountings), all(m.knows_handedness for m in mountings)
+        )
+        header = replace(
+            header,
+            camera=camera,
+            detail=next(filter(None, (part.header.detail for part in parts)), None),
+        )
         with create(Path(path), header, overwrite) as site:
             for part in parts:
                 _add(site, part, progress)
@@ -61,46 +70,78 @@ def merge(
     return Map.open(path, method)
 
 
+class _Copied(NamedTuple):
+    """The keyframes of another map."""
+
+    site: Map
+    part: Map
+    chosen: Selection
+    skips_known: bool = True
+
+    def query(self, at: int) -> Query:
+        features, header = self.part.keyframe(at).features, self.site.header
+        assert header.search is not None
+        detail = features.view if features.is_detailed else None
+        return Query(
+            Capture(features.view.resampled(header.search), detail, zenith=features.zenith), header
+        )
+
+    def place(self, at: int) -> Place:
+        return self.part.place(at)
+
+    def keyframe(self, at: int) -> tuple[Place, Signature, Packed]:
+        return self.place(at), self.query(at).signature, Packed.of(self.part, at)
+
+
 def _add(site: MapEditor, part: Map, progress: Progress) -> None:
-    first = len(site)
-    places = add_places(site, functools.partial(_shot, site, part), len(part), progress)
+    first, views = len(site), part.graph.widths.cumsum(dtype=float)
+    chosen = Selection(PendingPass(part.path.name, thin=True), list(range(len(part))), views)
+    keyframes = _Copied(site, part, chosen)
+    revisits = find_revisits(site, keyframes, progress)
+    places = add_places(site, keyframes, revisits, progress)
+    copied, moved = [], {}
+    for edge in (Edge.unpack(row) for page in part.edge_pages() for row in page):
+        start, end = places[edge.start], places[edge.end]
+        if min(start, end) >= first:
+            copied.append(edge._replace(start=start, end=end))
+        elif start != end and edge.kind >= Kind.DRIVEN and edge.drivable:
+            moved[start, end] = edge.span
+    site.connect(copied)
+    linker = Linker(site, chosen, places, views, range(0))
+    linker.link_driven(moved, progress)
+    linker.link_loops(
+        {
+            (places[at], each.place): each.turn
+            for at, each in revisits.items()
+            if places[at] >= first
+        },
+        progress,
+    )
+    find_poses(site, first, Clues())
     if first and not joins_earlier(site, places, first):
         _check_apart(site, part, first)
         log.warning(
             "%s shares no place with the maps before it, so no route joins them.", part.path
         )
-    for number, links in enumerate(progress(part.all_links(), "Linking", len(part))):
-        start = places[number]
-        for link in (link for link in links if link.to > number and places[link.to] != start):
-            if min(start, places[link.to]) >= first:
-                site.link(start, link._replace(to=places[link.to]))
-            elif moved := driven_link(site, start, places[link.to], unbroken=True):
-                site.link(start, moved._replace(driven=link.driven))
-        if start >= first and site.has_parallax and site.survey.has_poses:
-            site.set_nearness(start, part.nearness(number))
     for name, visited in part.passes():
         site.add_pass(name, [places[number] for number in visited])
 
 
-def _shot(site: Map, part: Map, number: int) -> Shot:
-    view = View(part.view(number).image, site.camera.mask, site.camera.extent)
-    return Shot(view, part.place(number))
-
-
 def _check_fit(first: Map, other: Map) -> None:
     ours, theirs = first.method, other.method
+    appending = f"build from its images with {option('append', True)}"
     if ours.name != theirs.name:
         reason = f"its method is {theirs.name}, not {ours.name}; build both with the same one"
     elif ours.parameters != theirs.parameters:
         reason = f"its method is set to {theirs.parameters}, not {ours.parameters}; use the same"
-    elif not theirs.stores_views:
-        reason = f"{theirs.name} keeps no views to merge; use build --append with the images"
+    elif not other.keeps_views:
+        reason = f"it keeps no views to merge; {appending}"
     elif not np.allclose(first.camera.extent, other.camera.extent, 0, _EXTENT_SLACK):
-        reason = "its camera sees other angles; use build --append --camera with the images"
-    elif first.survey.has_poses != other.survey.has_poses:
-        reason = "only one of the maps has poses; build both with them, or both with --poses none"
-    elif first.survey.origin != other.survey.origin:
-        reason = "its GPS poses count from another origin; use build --append with the images"
+        reason = f"its camera sees other angles; {appending}, and {option('camera')}"
+    elif first.has_poses != other.has_poses:
+        reason = f"only one of the maps has poses; give them to both, or {option('poses', 'none')}"
+    elif first.header.coordinates.origin != other.header.coordinates.origin:
+        reason = f"its GPS poses count from another origin; {appending}"
     else:
         return
     raise MapError(f"{other.path}: {reason}")
@@ -108,13 +149,13 @@ def _check_fit(first: Map, other: Map) -> None:
 
 def _check_apart(site: Map, part: Map, first: int) -> None:
     """Maps that share no view can't lie on the same ground, as two that both start at 0, 0 do."""
-    cell = site.survey.spacing * site.survey.stride
+    cell = part.has_poses and part.graph.spacing(len(part) // 2)
     if not cell:
         return
-    spots: tuple[set[tuple[float, float]], ...] = set(), set()
+    spots: tuple[set[tuple[float, ...]], ...] = set(), set()
     for place in site.places():
-        if place.pose:
-            spots[place.number >= first].add((place.pose.x // cell, place.pose.y // cell))
+        if place.pose3d:
+            spots[place.number >= first].add(tuple(at // cell for at in place.pose3d[:3]))
     if len(spots[0] & spots[1]) >= 3:
         raise MapError(
             f"{part.path}: its poses lie on ground where the other map shows something else; "

@@ -2,15 +2,28 @@
 
 import logging
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from panoloc.cameras import Mounting
 from panoloc.geometry import wrap
+from panoloc.mapping.neighbours import along, usual_spacing
+from panoloc.mapping.parallel import in_parallel
+from panoloc.mapping.selection import Selection, features_of
 from panoloc.mapping.spool import Spool
-from panoloc.parallax.motion import LEAST_PARALLAX, LEAST_SUPPORT, Motion, find_motion
-from panoloc.parallax.patches import Panorama
+from panoloc.mapping.stars import CLEAR_SCORE
+from panoloc.phrases import option
+from panoloc.registration.pairs import (
+    CHANCE_SCORE,
+    LEAST_PARALLAX,
+    Registration,
+    register,
+    register_far,
+)
 from panoloc.sources.source import spread
 
 log = logging.getLogger(__name__)
@@ -31,147 +44,178 @@ _BENT = math.radians(25)
 _HANDED_KINDS = ("panorama", "equirect", "dual-fisheye", "forward")
 
 
-class Pairs(NamedTuple):
-    """Steps as the views show them, between positions in a list of shots."""
+class Steps(NamedTuple):
+    """Steps as the views show them, between candidates in the spool.
+
+    Attributes:
+        driven: The second is one distinct view on from the first.
+    """
 
     first: NDArray[np.intp]
     second: NDArray[np.intp]
+    driven: NDArray[np.bool_]
     bearing: Doubles
     turn: Doubles
-    parallax: Doubles
-    support: Doubles
 
-    def only(self, shots: NDArray[np.bool_]) -> Pairs:
-        """Those between two of the marked shots."""
-        both = shots[self.first] & shots[self.second]
+    def only(self, candidates: NDArray[np.bool_]) -> Steps:
+        """Those between two of the marked candidates."""
+        both = candidates[self.first] & candidates[self.second]
         parts: list[NDArray[Any]] = [*self]
-        return Pairs(*(part[both] for part in parts))
+        return Steps(*(part[both] for part in parts))
 
 
-class Given(NamedTuple):
-    """What the user has set, so that it is not worked out."""
-
-    forward: bool = False
-    handedness: bool = False
-    yaw_sign: int | None = None
-
-
-class Mounting(NamedTuple):
-    """`forward` and `mirrored` are as in `View.remounted`. The rest are as in `Survey`."""
-
-    forward: float = 0.0
-    mirrored: bool = False
-    yaw_sign: int = 1
-    knows_forward: bool = True
-    knows_handedness: bool = True
-
-
-def sample_pairs(spool: Spool, shots: list[int], stride: int, poses: Doubles | None) -> Pairs:
-    """Steps from a spread of shots: on along the pass and, with poses, across it."""
-    steps = {(n, n + stride) for n in spread(max(0, len(shots) - stride), _PAIRS)}
-    if poses is not None:
-        for n in spread(len(shots), _PAIRS // 2):
-            offsets = poses[:, :2] - poses[n, :2]
-            apart = np.hypot(*offsets.T)
-            reach = max(apart[max(n - stride, 0)], apart[min(n + stride, len(shots) - 1)])
-            far_enough = np.flatnonzero(apart > 0.25 * np.fmin(reach, np.fmax.reduce(apart)))
-            steps |= {(n, int(m)) for m in far_enough[np.argsort(apart[far_enough])[:3]]}
-    found = [(a, b, motion_between(spool, shots[a], shots[b])) for a, b in sorted(steps)]
-    rows = [
-        (a, b, motion.bearing, motion.step.yaw, motion.parallax, motion.support)
-        for a, b, motion in found
-        if motion.support >= LEAST_SUPPORT and motion.parallax >= 2 * LEAST_PARALLAX
-        if poses is None or np.hypot(*(poses[a, :2] - poses[b, :2])) > 0
-    ]
-    first, second, *rest = np.array(rows).reshape(-1, 6).T
-    return Pairs(first.astype(np.intp), second.astype(np.intp), *rest)
+def find(spool: Spool, passes: Sequence[Selection], yaw_sign: int | None) -> tuple[Mounting, int]:
+    """How the spool's views must be mounted again, and the sign of the poses' yaw."""
+    poses, given = (
+        spool.poses()[:, (0, 1, 3)],
+        spool.camera.mounting._replace(forward=0.0, mirrored=False),
+    )
+    steps, has_yaw = _sample_steps(spool, passes, poses), np.isfinite(poses[:, 2])
+    if (
+        2 * has_yaw.sum() > np.isfinite(poses[:, 0]).sum()
+        and len(steps.only(has_yaw).first) >= _FEWEST_PAIRS
+    ):
+        mounting, found_sign = _from_poses(steps.only(has_yaw), poses, given, yaw_sign)
+    else:
+        mounting, found_sign = _from_travel(steps, passes, poses, given), yaw_sign or 1
+    _announce(mounting, found_sign)
+    knows_handedness = mounting.knows_handedness or spool.camera.kind in _HANDED_KINDS
+    return mounting._replace(knows_handedness=knows_handedness), found_sign
 
 
-def motion_between(spool: Spool, first: int, second: int) -> Motion:
-    return find_motion(Panorama(spool[first].view), Panorama(spool[second].view))
+def pose_between(spool: Spool, sparse: bool, pair: tuple[int, int]) -> Registration:
+    first, second = (features_of(spool, number, sparse=sparse) for number in pair)
+    return register_far(first, second) if sparse else register(first, second)
 
 
-def from_poses(pairs: Pairs, poses: Doubles, given: Given) -> Mounting:
+def is_step(found: Registration) -> bool:
+    least = CHANCE_SCORE if found.consensus is None else CLEAR_SCORE
+    return found.score >= least and found.estimate.parallax >= 2 * LEAST_PARALLAX
+
+
+def _sample_steps(spool: Spool, passes: Sequence[Selection], poses: Doubles) -> Steps:
+    """From a spread of keyframes: on along their pass and, with poses, across it."""
+    rows, total = [], sum(len(chosen.numbers) for chosen in passes)
+    for chosen in passes:
+        numbers, count = (
+            np.array(chosen.numbers),
+            -(-_PAIRS * len(chosen.numbers) // total // (1 + chosen.is_sparse)),
+        )
+        onward = list(along(chosen.numbers, chosen.views, [0.999]))
+        pairs = {onward[at]: True for at in spread(len(onward), count)}
+        spacing = usual_spacing(poses[numbers, :2], chosen.views)
+        for at in spread(len(numbers), count // 2):
+            apart = np.hypot(*(poses[numbers, :2] - poses[numbers[at], :2]).T)
+            far_enough = np.flatnonzero(apart > spacing / 4)
+            for other in numbers[far_enough[np.argsort(apart[far_enough])[:3]]].tolist():
+                pairs.setdefault((chosen.numbers[at], other), False)
+        ordered = sorted(pairs)
+        for pair, found in zip(
+            ordered,
+            in_parallel(partial(pose_between, spool, chosen.is_sparse), ordered),
+            strict=True,
+        ):
+            if is_step(found) and np.hypot(*(poses[pair[0], :2] - poses[pair[1], :2])) != 0:
+                rows.append((*pair, pairs[pair], found.estimate.bearing, found.estimate.pose.yaw))
+    first, second, driven, bearing, turn = np.array(rows).reshape(-1, 5).T
+    return Steps(first.astype(np.intp), second.astype(np.intp), driven > 0, bearing, turn)
+
+
+def _from_poses(
+    steps: Steps, poses: Doubles, given: Mounting, yaw_sign: int | None
+) -> tuple[Mounting, int]:
     """The mounting and sign of yaw under which poses and views agree best."""
-    start, end = poses[pairs.first], poses[pairs.second]
+    start, end = poses[steps.first], poses[steps.second]
     course = np.arctan2(end[:, 1] - start[:, 1], end[:, 0] - start[:, 0])
     scores, offsets = {}, {}
-    for side in (1,) if given.handedness else (1, -1):
-        for sign in (given.yaw_sign,) if given.yaw_sign else (1, -1):
-            misses = side * pairs.bearing - (course - sign * start[:, 2])
-            offset = 0.0 if given.forward else _centre(misses)
-            turns = side * pairs.turn - sign * (end[:, 2] - start[:, 2])
+    for side in (1,) if given.knows_handedness else (1, -1):
+        for sign in (yaw_sign,) if yaw_sign else (1, -1):
+            misses = side * steps.bearing - (course - sign * start[:, 2])
+            offset = 0.0 if given.knows_forward else _centre(misses)
+            turns = side * steps.turn - sign * (end[:, 2] - start[:, 2])
             score = _closeness(misses - offset, _BEARING_ERROR) * _closeness(turns, _TURN_ERROR)
             scores[side, sign], offsets[side, sign] = float(score.sum()), offset
     lead = max(_LEAD, 0.6 * math.sqrt(len(course)))
     side, sign = next(choice for choice in scores if scores[choice] >= max(scores.values()) - lead)
-    default = Mounting(0.0, False, given.yaw_sign or 1, given.forward, given.handedness)
-    if len(course) < _FEWEST_PAIRS:
-        return default
     if scores[side, sign] < _AGREEING * len(course):
-        if not given.forward:
+        if not given.knows_forward:
+            log.warning("The poses contradict the images; check their axes, units and order.")
+        elif (
+            free := _from_poses(steps, poses, given._replace(knows_forward=False), yaw_sign)[0]
+        ).knows_forward:
             log.warning(
-                "The poses contradict the images; check their axes, units and order, "
-                "unless the images are too far apart to look alike."
+                "The poses contradict the forward given, by %.0f degrees.",
+                abs(math.degrees(free.forward)),
             )
-        elif (free := from_poses(pairs, poses, given._replace(forward=False))).knows_forward:
-            degrees = math.degrees(free.forward)
-            log.warning("The poses contradict the forward given, by %.0f degrees.", abs(degrees))
-            return default._replace(knows_forward=False)
-        return default
+            given = given._replace(knows_forward=False)
+        return given, yaw_sign or 1
     handed = all(scores[side, sign] > lead + scores[c] for c in scores if c[0] != side)
     offset = offsets[side, sign]
     # A lopsided scene bends bearings, and along a single line those errors don't cancel.
     along_one_line = abs(np.exp(2j * course).mean()) ** 4
     least = max(_LEAST_OFFSET, _BEARING_ERROR / math.sqrt(len(course)), _BENT * along_one_line)
-    return Mounting(offset * (abs(offset) > least), side < 0, sign, True, handed)
+    return Mounting(offset * (abs(offset) > least), side < 0, True, handed), sign
 
 
-def from_travel(pairs: Pairs, poses: Doubles, stride: int, given: Given) -> Mounting:
+def _from_travel(
+    steps: Steps, passes: Sequence[Selection], poses: Doubles, given: Mounting
+) -> Mounting:
     """A robot mostly drives forwards. Only positions can show which side is its left."""
     # Halfway through a turn, the robot faces along the step.
-    courses = (pairs.bearing - pairs.turn / 2)[pairs.second == pairs.first + stride]
+    courses = (steps.bearing - steps.turn / 2)[steps.driven]
     forward = _centre(courses)
-    enough = len(courses) >= _FEWEST_PAIRS
-    if not enough or _closeness(courses - forward, _BEARING_ERROR).mean() < _STRAIGHT:
-        return Mounting(knows_forward=given.forward, knows_handedness=given.handedness)
-    if given.forward and abs(forward) > _BEARING_ERROR:
+    if (
+        len(courses) < _FEWEST_PAIRS
+        or _closeness(courses - forward, _BEARING_ERROR).mean() < _STRAIGHT
+    ):
+        return given
+    if given.knows_forward and abs(forward) > _BEARING_ERROR:
         log.warning(
             "The robot drove %.0f degrees left of the forward given.", math.degrees(forward)
         )
-        return Mounting(knows_forward=False, knows_handedness=given.handedness)
-    if not given.handedness and np.isfinite(poses[:, :2]).all():
-        ahead = np.minimum(np.arange(len(poses)) + stride, len(poses) - 1)
-        dx, dy = (poses[ahead, :2] - poses[np.maximum(ahead - 2 * stride, 0), :2]).T
-        driven = np.column_stack([poses[:, :2], np.arctan2(dy, dx)])
-        return from_poses(pairs, driven, given._replace(yaw_sign=1))
-    forward *= not given.forward and abs(forward) > _LEAST_OFFSET
+        return given._replace(knows_forward=False)
+    if not given.knows_handedness and np.isfinite(poses[:, :2]).all():
+        driven = poses.copy()
+        for _, numbers, views, *_ in passes:
+            before, after = (
+                np.array(numbers)[views.searchsorted(views + by).clip(0, len(views) - 1)]
+                for by in (-1.001, 0.999)
+            )
+            dx, dy = (poses[after, :2] - poses[before, :2]).T
+            driven[numbers, 2] = np.arctan2(dy, dx)
+        return _from_poses(steps, driven, given, 1)[0]
+    forward *= not given.knows_forward and abs(forward) > _LEAST_OFFSET
     if forward:
-        log.info("Mounting: unless the robot drove forwards, pass --forward-deg.")
-    return Mounting(forward, knows_handedness=given.handedness)
+        log.info("Mounting: unless the robot drove forwards, pass %s.", option("forward"))
+    return given._replace(forward=forward, knows_forward=True)
 
 
-def announce(mounting: Mounting, kind: str) -> Mounting:
+def _announce(mounting: Mounting, yaw_sign: int) -> None:
     """Tell the user what was found, and what was left at its default."""
+    mirrored = option("mirrored", True)
     if mounting.mirrored:
         log.info(
-            "Mounting: found --mirrored; left and right are swapped in the images, "
-            "or else the poses' x and y are. The writing in `panoloc unwrap` shows which."
-        )
+            "Mounting: found %s; left and right are swapped in the images, "
+            "or else the poses' x and y are. The writing in `panoloc unwrap` shows which.",
+            mirrored,
+        )  # fmt: skip
     if mounting.forward:
-        degrees = math.degrees(mounting.forward)
-        log.info("Mounting: found --forward-deg %.0f.", degrees)
-    if mounting.yaw_sign < 0:
+        log.info(
+            "Mounting: the front is %.0f degrees left of the middle (%s).",
+            math.degrees(mounting.forward),
+            option("forward"),
+        )
+    if yaw_sign < 0:
         log.warning("The poses' yaw runs clockwise; the map keeps it counter-clockwise.")
     if not mounting.knows_forward:
         log.info(
-            "Mounting: nothing shows which way is forward; the middle is taken (--forward-deg)."
+            "Mounting: nothing shows which way is forward; the middle is taken (%s).",
+            option("forward"),
         )
     if not mounting.knows_handedness:
         log.info(
-            "Mounting: nothing shows if the images are mirror-imaged; taken as not (--mirrored)."
+            "Mounting: nothing shows if the images are mirror-imaged; taken as not (%s).", mirrored
         )
-    return mounting._replace(knows_handedness=mounting.knows_handedness or kind in _HANDED_KINDS)
 
 
 def _closeness(angles: Doubles, error: float) -> Doubles:

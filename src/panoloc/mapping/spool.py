@@ -1,40 +1,68 @@
-"""Views waiting on disk, so that what is learned can come from the whole of a long run."""
+"""Captures waiting on disk, so that what is learned can come from the whole of a long run."""
 
 import array
+import pickle
 import tempfile
 import threading
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.cameras import Camera
+from panoloc.cameras import Camera, Mounting
 from panoloc.errors import MapError
+from panoloc.geometry import Pose3D
 from panoloc.maps import Place
-from panoloc.sources.source import spread
-from panoloc.view import View
+from panoloc.registration.capture import Capture
+from panoloc.registration.levelling import UP, direction
+from panoloc.view import Raster, View
+
+_DETAIL_QUALITY = 95  # Far better than a map keeps, at a fifth of the raw size.
 
 
-class Shot(NamedTuple):
-    """A view that may become a place. The place has no number yet."""
+class _Packed(NamedTuple):
+    raster: Raster
+    image: NDArray[np.uint8]
+    mask: NDArray[np.uint8] | None
 
-    view: View
-    place: Place
+
+def pack_capture(captured: Capture) -> bytes:
+    """For `Spool.append`. Any thread can do this ahead."""
+    views = [
+        view and _Packed(view.raster, image, None if view.mask.all() else np.packbits(view.mask))
+        for view, image in (
+            (captured.view, captured.view.image),
+            (captured.detail, _compressed(captured.detail)),
+        )
+    ]
+    return pickle.dumps((*views, *captured[2:]))
+
+
+def _compressed(view: View | None) -> NDArray[np.uint8]:
+    options = [cv2.IMWRITE_JPEG_QUALITY, _DETAIL_QUALITY]
+    return (
+        np.empty(0, np.uint8)
+        if view is None
+        else np.asarray(cv2.imencode(".jpg", view.image, options)[1], np.uint8)
+    )
 
 
 class Spool:
-    """An unnamed file of shots, gone when closed or if the program dies."""
+    """An unnamed file of frames that may become keyframes, gone when closed or if the program dies.
 
-    def __init__(self, folder: Path, camera: Camera) -> None:
+    Attributes:
+        search: The raster of the views.
+    """
+
+    def __init__(self, folder: Path, camera: Camera, search: Raster) -> None:
         # Beside the map, since a robot's temporary folder is often its memory.
         self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
-        self._folder = folder
-        self._lock = threading.Lock()
-        self._ends = array.array("q", [0])
-        self._poses = array.array("d")
-        self._mounting: tuple[float, bool] | None = None
-        self.camera = camera
+        self._folder, self._lock = folder, threading.Lock()
+        self._ends, self._poses = array.array("q", [0]), array.array("d")
+        self._change, self._hides = Mounting(), False
+        self.camera, self.search = camera, search
 
     def close(self) -> None:
         self._file.close()
@@ -42,8 +70,9 @@ class Spool:
     def __len__(self) -> int:
         return len(self._ends) - 1
 
-    def append(self, shot: Shot) -> None:
-        data = shot.view.image.tobytes() + shot.place.pack()
+    def append(self, packed: bytes, place: Place, pose: Pose3D | None) -> None:
+        """`pose` is the one given, with NaN for a yaw that wasn't."""
+        data = pickle.dumps((packed, place))
         try:
             self._file.seek(self._ends[-1])
             written = self._file.write(data)
@@ -51,27 +80,71 @@ class Spool:
             raise MapError(f"{self._folder}: {error.strerror}; free some space there") from None
         if written != len(data):
             raise MapError(f"{self._folder}: the disk is full; free some space there")
-        self._poses.extend(shot.place.pose or (np.nan,) * 3)
+        self._poses.extend(pose or (np.nan,) * 6)
         self._ends.append(self._ends[-1] + len(data))
 
     def poses(self) -> NDArray[np.float64]:
-        """(shots, 3), with NaN for a shot that has none."""
-        return np.array(self._poses).reshape(-1, 3)[: len(self)]
+        """(frames, 6) As given, with NaN for what wasn't."""
+        return np.array(self._poses).reshape(-1, 6)[: len(self)]
 
-    def remount(self, forward: float, mirrored: bool) -> None:
-        """Give every view as `View.remounted` would. Only once, after the last `append`."""
-        self._mounting, self.camera = (forward, mirrored), self.camera.remounted(forward, mirrored)
+    def hide(self, mask: NDArray[np.bool_]) -> None:
+        """Mask these pixels of an unlevelled view, in every view. Only after the last `append`."""
+        self.camera, self._hides = self.camera.masked(mask, self.search), True
 
-    def __getitem__(self, number: int) -> Shot:
+    def remount(self, change: Mounting) -> None:
+        """Give every view as `Camera.remounted` would. Only once, after the last `append`."""
+        step = self.search.pixel
+        self._change = change._replace(forward=round(change.forward / step) * step)
+        camera = self.camera.remounted(change.forward, change.mirrored)
+        self.camera = camera.knowing(change.knows_forward, change.knows_handedness)
+
+    def place(self, number: int) -> Place:
+        return self._read(number)[1]
+
+    def capture(self, number: int, *, detailed: bool = False) -> Capture:
+        view, detail, up, zenith, knows_up = pickle.loads(self._read(number)[0])
+        turn = self._change.body_from_camera
+        up, zenith = (each if each == UP else direction(turn @ each) for each in (up, zenith))
+        captured = Capture(self._view(view, view.image), None, up, zenith, knows_up)
+        if detailed and detail:
+            captured = captured._replace(
+                detail=self._view(detail, cv2.imdecode(detail.image, cv2.IMREAD_GRAYSCALE))
+            )
+        if not self._hides:
+            return captured
+        return captured._replace(
+            view=self._hidden(captured.view, captured),
+            detail=captured.detail and self._hidden(captured.detail, captured),
+        )
+
+    def _read(self, number: int) -> tuple[bytes, Place]:
         with self._lock:
             self._file.seek(self._ends[number])
             data = self._file.read(self._ends[number + 1] - self._ends[number])
-        camera = self.camera
-        image = np.frombuffer(bytearray(data), np.uint8, camera.mask.size).reshape(camera.shape)
-        if self._mounting:
-            image = View(image, camera.mask, camera.extent).remounted(*self._mounting).image
-        place = Place.unpack(-1, data[image.size :])
-        return Shot(View(image, camera.mask, camera.extent), place)
+        packed, place = pickle.loads(data)
+        return packed, place
 
-    def sample(self, count: int) -> list[View]:
-        return [self[number].view for number in spread(len(self), count)]
+    def _view(self, packed: _Packed, image: cv2.typing.MatLike | None) -> View:
+        shape, pixels = packed.raster.shape, np.asarray(image, np.uint8)
+        mask = (
+            np.ones(shape, bool)
+            if packed.mask is None
+            else np.unpackbits(packed.mask).view(bool).reshape(shape)
+        )
+        if self._change[:2] != (0, False):
+            pixels, mask = self._change.columns(pixels), self._change.columns(mask)
+        return View(pixels, mask, packed.raster.extent)
+
+    def _hidden(self, view: View, captured: Capture) -> View:
+        """What is fixed to the camera leans with it."""
+        assert self.camera.view_mask is not None
+        raster = view.raster
+        if captured.up == UP:
+            shown = self.camera.view_mask.on(raster)
+        else:
+            whole = raster.over(self.camera.optics.whole())
+            fixed = View(
+                np.zeros(whole.shape, np.uint8), self.camera.view_mask.on(whole), whole.extent
+            )
+            shown = fixed.resampled(raster, captured.rotation).mask
+        return View(view.image, view.mask & shown, view.extent)

@@ -1,8 +1,13 @@
-"""Places, links and labels; the file; nearest-key search."""
+"""Keyframes, edges and labels; the file; nearest-key search."""
 
+from panoloc.maps.edges import Edge, Kind, Link
 from panoloc.maps.editor import MapEditor, edit, label
+from panoloc.maps.keyframes import Keyframe
 from panoloc.maps.map import Map, check
-from panoloc.maps.outline import Goal, Outline
-from panoloc.maps.records import Link, Pass, Place
+from panoloc.maps.records import Pass, Place, PoseSource
+from panoloc.maps.stored import Goal, StoredMap
 
-__all__ = ["Goal", "Link", "Map", "MapEditor", "Outline", "Pass", "Place", "check", "edit", "label"]
+__all__ = [
+    "Edge", "Goal", "Keyframe", "Kind", "Link", "Map", "MapEditor", "Pass", "Place", "PoseSource",
+    "StoredMap", "check", "edit", "label",
+]  # fmt: skip

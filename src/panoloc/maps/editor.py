@@ -4,37 +4,52 @@ import contextlib
 import itertools
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from panoloc.errors import MapError, MethodError
-from panoloc.geometry import Pose
-from panoloc.maps import records
-from panoloc.maps.file import LONG_WAIT, WAIT
-from panoloc.maps.header import MOST_PLACES, Header, Survey
+from panoloc.maps.edges import EDGE, PAGE, VOID, Edge
+from panoloc.maps.file import FORMAT_VERSION, LONG_WAIT, WAIT, MapFile
+from panoloc.maps.header import MOST_PLACES, Counts, Header
 from panoloc.maps.index import KeyIndex
+from panoloc.maps.keyframes import Quality, pack_landmarks, with_typical
 from panoloc.maps.map import Map
-from panoloc.maps.outline import Outline, read_header
-from panoloc.maps.records import Link, Pass, Place
+from panoloc.maps.records import Pass, Place
+from panoloc.maps.stored import StoredMap, read_header
 from panoloc.maps.writing import changed_file, new_file
 from panoloc.methods import MethodSpec, Signature
-from panoloc.parallax.depth import pack_nearness
-from panoloc.parallax.motion import Nearness
 from panoloc.phrases import unused_name
+from panoloc.registration.depth import Depths
+from panoloc.registration.keypoints import Codes
+lazy from panoloc.maps import format1
 
 LONGEST_LABEL = 1000
+
+
+class Packed(NamedTuple):
+    """A keyframe's view and landmarks as they are stored, and its codes if it keeps them."""
+
+    view: bytes
+    landmarks: bytes
+    codes: Codes | None = None
+
+    @classmethod
+    def of(cls, site: Map, number: int) -> Packed:
+        [view], [landmarks] = site._file.get_together(("views", "landmarks"), [number])
+        return cls(view, landmarks, site.code_index.codes.get(number))
 
 
 class MapEditor(Map):
     """Reads what it has written. Nothing reaches the file unless its `with` block finishes."""
 
-    def add_place(
-        self, signature: Signature, image: bytes, frame: str, label: str, pose: Pose | None
-    ) -> int:
-        """`image` is the packed view, for a method that keeps views."""
+    def add_place(self, place: Place, signature: Signature, packed: Packed | None = None) -> int:
+        """Returns the number that it gets. `packed` is needed in a map that keeps views."""
         number = len(self)
         if number == MOST_PLACES:
             raise MapError(
@@ -43,29 +58,76 @@ class MapEditor(Map):
         if not self.header.fits(signature):
             raise MethodError(f"{self.method.name}: every view must give the same shape and dtype")
         if not np.isfinite(signature.key).all():
-            raise MethodError(f"{self.method.name}: the key of {frame} must be finite numbers")
+            raise MethodError(
+                f"{self.method.name}: the key of {place.frame} must be finite numbers"
+            )
         self.index.add(signature.key, signature.circular)
-        self._file.put("places", number, Place(number, frame, label, pose).pack())
-        self._file.put("links", number, b"")
+        self._file.put("places", number, place.pack())
         if signature.detail.size:
             self._file.put("details", number, signature.detail.tobytes())
-        if self.method.stores_views:
-            self._file.put("views", number, image)
+        if packed:
+            self._file.put("views", number, packed.view)
+            self._file.put("landmarks", number, packed.landmarks)
+            if packed.codes is not None:
+                count = self.header.counts.codes
+                self._file.put("codes", count, self.code_index.add(number, packed.codes))
+                self._count(codes=count + 1)
+        vars(self).pop("graph", None)
         return number
 
-    def link(self, number: int, link: Link) -> None:
-        """Join two places, both ways. A link that is there stays, unless this one is driven."""
-        for start, way in (number, link), (link.to, link.back(number)):
-            links = {old.to: old for old in self.links(start)}
-            if way.to in links and (links[way.to].driven or not way.driven):
-                return  # The other end holds the same link.
-            self._file.put("links", start, records.pack_links((links | {way.to: way}).values()))
+    def connect(self, edges: Sequence[Edge]) -> None:
+        """Add edges. Two places have one at most: the first, unless another is of a later kind."""
+        pages: dict[int, NDArray[Any]] = {}
+        numbers: dict[frozenset[int], int] = {}
+        graph, count = self.graph, self.header.counts.edges
+        for edge in edges:
+            ends = frozenset(edge[:2])
+            number = numbers[ends] = numbers.get(
+                ends, graph.edges_at(edge.start).get(edge.end, count)
+            )
+            page, row = divmod(number, PAGE)
+            if page not in pages:
+                pages[page] = np.zeros(PAGE, EDGE)
+                if page * PAGE < self.header.counts.edges:
+                    old = self._edge_page(page)
+                    pages[page][: len(old)] = old
+            if number == count or edge.replaces(pages[page][row]):
+                pages[page][row], count = edge.pack()[0], max(count, number + 1)
+        for page, rows in pages.items():
+            self._file.put("edges", page, rows[: count - page * PAGE].tobytes())
+        self._count(edges=count)
+        del self.graph
 
-    def set_nearness(self, number: int, nearness: Nearness | None) -> None:
-        self._file.put("depths", number, pack_nearness(nearness) if nearness else b"")
+    def set_place(self, place: Place) -> None:
+        self._file.put("places", place.number, place.pack())
+        self._held.cache_clear()
+
+    def set_depths(self, number: int, depths: Depths, quality: Quality) -> None:
+        landmarks = self.landmarks(number)[0]
+        self._file.put("landmarks", number, pack_landmarks(landmarks, depths, quality))
+        self._held.cache_clear()
+
+    def set_scene_distance(self, number: int, distance: float) -> None:
+        """Change the unit of a keyframe's depths."""
+        [record] = self._file.get("landmarks", [number])
+        self._file.put("landmarks", number, with_typical(record, 1 / distance))
+        self._held.cache_clear()
+
+    def revise_edges(self, false: Collection[int] = ()) -> None:
+        """Make each length fit the poses, and void the edges of these numbers."""
+        poses, voided = self.place_table().poses[:, :3], np.array(list(false), np.intp)
+        for number, old in enumerate(self.edge_pages()):
+            page = old.copy()
+            metres = np.linalg.norm(poses[page["start"]] - poses[page["end"]], axis=1)
+            page["length"] = np.where(np.isnan(metres), page["length"], metres)
+            rows = voided[voided // PAGE == number] % PAGE
+            page["drivable"][rows], page["information"][rows], page["span"][rows] = 0, 0, VOID
+            if page.tobytes() != old.tobytes():
+                self._file.put("edges", number, page.tobytes())
+        vars(self).pop("graph", None)
 
     def set_label(self, number: int, label: str) -> None:
-        self._file.put("places", number, _labelled(self, number, label).pack())
+        self.set_place(_labelled(self, number, label))
 
     def add_pass(self, name: str, places: Sequence[int], *, continues: bool = False) -> None:
         """Record a pass under a name of its own; or, if it `continues`, lengthen the last."""
@@ -76,16 +138,19 @@ class MapEditor(Map):
             self._file.put("passes", len(passes) - 1, Pass(name, whole).pack())
             return
         name = unused_name(name, {old.name for old in passes})
-        self._file.put("passes", self.header.passes, Pass(name, np.array(places, np.uint32)).pack())
-        self.header = replace(self.header, passes=self.header.passes + 1)
+        self._file.put("passes", len(passes), Pass(name, np.array(places, np.uint32)).pack())
+        self._count(passes=len(passes) + 1)
 
-    def set_survey(self, survey: Survey) -> None:
-        self.header = replace(self.header, survey=survey)
+    def set_header(self, **changes: Any) -> None:
+        self.header = replace(self.header, **changes)
+
+    def _count(self, **counts: int) -> None:
+        self.set_header(counts=msgspec.structs.replace(self.header.counts, **counts))
 
     def _finish(self) -> None:
         for block in sorted(self.index.changed):
             self._file.put("blocks", block, self.index.pack(block))
-        self.header = replace(self.header, places=len(self), blocks=self.index.blocks)
+        self._count(places=len(self), blocks=self.index.blocks)
         self.header.write(self._file)
 
 
@@ -93,7 +158,7 @@ class MapEditor(Map):
 def create(path: Path, header: Header, overwrite: bool) -> Iterator[MapEditor]:
     """A new map. The counts in `header` are ignored."""
     with new_file(path, overwrite) as file:
-        header = replace(header, places=0, passes=0, blocks=0)
+        header = replace(header, counts=Counts())
         header.begin(file)
         editor = MapEditor(file, header, KeyIndex(header.decoy_keys[0]))
         yield editor
@@ -105,7 +170,7 @@ def create(path: Path, header: Header, overwrite: bool) -> Iterator[MapEditor]:
 @contextlib.contextmanager
 def edit(path: str | os.PathLike[str], method: MethodSpec | None = None) -> Iterator[MapEditor]:
     """Change a map in one transaction."""
-    with changed_file(Path(path), LONG_WAIT) as file:
+    with _changing(Path(path), LONG_WAIT) as file:
         editor = MapEditor._read(file, method)
         yield editor
         editor._finish()
@@ -116,14 +181,22 @@ def label(path: str | os.PathLike[str], place: int, name: str) -> Place:
 
     Several places may share a name. An empty one removes the label.
     """
-    with changed_file(Path(path), WAIT) as file:
-        site = Outline(file, read_header(file))
+    with _changing(Path(path), WAIT) as file:
+        site = StoredMap(file, read_header(file))
         before = site.place(place)
         file.put("places", int(place), _labelled(site, place, name).pack())
     return before
 
 
-def _labelled(site: Outline, number: int, label: str) -> Place:
+def _changing(path: Path, wait: float) -> contextlib.AbstractContextManager[MapFile]:
+    with contextlib.closing(MapFile.open(path)) as file:
+        is_old = file.version < FORMAT_VERSION
+    return format1.upgrading(path, wait) if is_old else changed_file(path, wait)
+
+
+def _labelled(site: StoredMap, number: int, label: str) -> Place:
+    if not isinstance(label, str):
+        raise MapError(f"{site.path}: a label must be text, not {label!r}")
     label = label.strip()
     if len(label) > LONGEST_LABEL:
         raise MapError(f"{site.path}: a label has at most {LONGEST_LABEL} characters; shorten it")

@@ -9,7 +9,7 @@ import time
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from panoloc.errors import MapError
 from panoloc.maps.journal import has_foreign_journal, journal_of
@@ -17,7 +17,7 @@ from panoloc.maps.journal import has_foreign_journal, journal_of
 log = logging.getLogger(__name__)
 
 APPLICATION_ID = int.from_bytes(b"PLOC")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 #: The tables, and the most bytes in one record of each.
 LARGEST = {
     "header": 2**23,
@@ -25,17 +25,17 @@ LARGEST = {
     "passes": 2**27,
     "blocks": 2**25,
     "places": 2**16,
-    "links": 2**18,
+    "edges": 2**16,
     "details": 2**22,
-    "views": 2**17,
-    "depths": 2**16,
+    "views": 2**19,
+    "landmarks": 2**16,
+    "codes": 2**16,
 }
 #: Seconds to wait for another program: usually, and when giving up would lose a drive.
 WAIT, LONG_WAIT = 20.0, 600.0
 BUSY = "another program is writing the map; try again when it is done"
 
 _COLUMNS = "(id INTEGER PRIMARY KEY, crc INTEGER, data BLOB)"
-_SCHEMA = {f"CREATE TABLE {table} {_COLUMNS}" for table in LARGEST}
 _BATCH_BYTES = 2**28
 _ROW_OVERHEAD = 32
 # SQLite can't be interrupted while it waits, so it does that only briefly.
@@ -63,18 +63,21 @@ class MapFile:
     Attributes:
         salt: Goes into each checksum, so that a record from another map is noticed.
         wait: Seconds to wait for another program's lock.
+        version: The format that the file has.
     """
+
+    largest = LARGEST
 
     def __init__(self, path: Path, mode: str, location: Path | None = None) -> None:
         """`mode` is SQLite's. `location` is where a draft lies until it takes the name `path`."""
-        self.path, self.salt, self.wait = path, 0, WAIT
-        self._location, self._mode = (location or path).resolve(), mode
+        self.path, self.salt, self.wait, self.version = path, 0, WAIT, FORMAT_VERSION
+        self.location, self._mode = (location or path).resolve(), mode
         self._schemas: tuple[str, ...] = ("main",)
         self._lock = threading.RLock()
-        self._identity = _identity(self._location)
+        self._identity = _identity(self.location)
         try:
             self._db = sqlite3.connect(
-                f"{self._location.as_uri()}?mode={mode}",
+                f"{self.location.as_uri()}?mode={mode}",
                 uri=True,
                 timeout=_SHORT_WAIT,
                 isolation_level=None,
@@ -85,7 +88,8 @@ class MapFile:
         self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST["places"])
 
     @classmethod
-    def open(cls, path: Path, mode: str = "ro") -> MapFile:
+    def open(cls, path: Path, mode: str = "ro") -> Self:
+        """A map of any released format. Only today's has had its tables checked."""
         if not path.is_file():
             raise MapError(f"{path}: no such map; {_WHICH_MAP}")
         if mode != "ro":
@@ -114,7 +118,7 @@ class MapFile:
     def get_together(self, tables: tuple[str, ...], numbers: Sequence[int]) -> list[list[bytes]]:
         """`get` for each table, in one statement: that costs more than its few rows do."""
         sql = _selection(self._schemas, tables, len(numbers))
-        rows = self._run(sql, numbers, max(tables, key=LARGEST.__getitem__)) if numbers else []
+        rows = self._run(sql, numbers, max(tables, key=self.largest.__getitem__)) if numbers else []
         found = []
         for column, table in enumerate(tables):
             seed, records = self._seed(table), [row[2 * column + 1] for row in rows]
@@ -127,7 +131,7 @@ class MapFile:
 
     def batches(self, table: str, count: int) -> Iterator[list[bytes]]:
         """Records 0 to `count`, in little memory and without keeping a writer waiting."""
-        step = _BATCH_BYTES // LARGEST[table]
+        step = _BATCH_BYTES // self.largest[table]
         for start in range(0, count, step):
             yield self.get(table, range(start, min(start + step, count)))
 
@@ -143,6 +147,11 @@ class MapFile:
             )
         row = (number, _crc(number, data, self._seed(table)), data)
         self._run(f"REPLACE INTO {self._schemas[-1]}.{table} VALUES (?, ?, ?)", row, table)
+
+    def check_tables(self, version: int) -> None:
+        tables = {sql for (sql,) in self._run("SELECT sql FROM sqlite_master LIMIT 100")}
+        if self.version != version or tables != set(map(_creation, self.largest)):
+            raise self.damaged("its tables are not a map's")
 
     def check_structure(self) -> None:
         if self._run("PRAGMA integrity_check(1)", table="arrays") != [("ok",)]:
@@ -171,8 +180,8 @@ class MapFile:
         with self.transaction("IMMEDIATE"):
             self._run(f"PRAGMA application_id = {APPLICATION_ID}")
             self._run(f"PRAGMA user_version = {FORMAT_VERSION}")
-            for statement in sorted(_SCHEMA):
-                self._run(statement)
+            for table in sorted(LARGEST):
+                self._run(_creation(table))
             yield
 
     @contextlib.contextmanager
@@ -217,9 +226,9 @@ class MapFile:
                 f"{FORMAT_VERSION}; upgrade panoloc"
             )
         self._run("PRAGMA cell_size_check = ON")
-        tables = {sql for (sql,) in self._run("SELECT sql FROM sqlite_master LIMIT 100")}
-        if version != FORMAT_VERSION or tables != _SCHEMA:
-            raise self.damaged("its tables are not a map's")
+        self.version = version
+        if not 0 < version < FORMAT_VERSION:
+            self.check_tables(FORMAT_VERSION)
 
     def _seed(self, table: str) -> int:
         return zlib.crc32(f"{table} ".encode(), 0 if table == "header" else self.salt)
@@ -232,7 +241,9 @@ class MapFile:
         with self._lock:
             while True:
                 try:
-                    self._db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST[table] + _ROW_OVERHEAD)
+                    self._db.setlimit(
+                        sqlite3.SQLITE_LIMIT_LENGTH, self.largest[table] + _ROW_OVERHEAD
+                    )
                     return self._db.execute(sql, values).fetchall()
                 except _FAILURES as error:
                     waited = time.monotonic() - start
@@ -245,15 +256,15 @@ class MapFile:
     def _may_retry(self, code: int) -> bool:
         if code == sqlite3.SQLITE_READONLY_ROLLBACK and self._mode == "ro":
             # A writer crashed, and only another writer can undo its work.
-            if has_foreign_journal(self._location):
+            if has_foreign_journal(self.location):
                 raise MapError(
-                    f"{journal_of(self._location)} is left from a crash of another file of that "
+                    f"{journal_of(self.location)} is left from a crash of another file of that "
                     "name, and would damage this map; delete it"
                 )
-            with contextlib.closing(MapFile(self.path, "rw", self._location)) as writer:
+            with contextlib.closing(MapFile(self.path, "rw", self.location)) as writer:
                 writer._run("PRAGMA application_id")
             return True
-        if self._mode == "rw" and self._identity != _identity(self._location):
+        if self._mode == "rw" and self._identity != _identity(self.location):
             # Trying again could take the new file's journal for our own.
             raise MapError(f"{self.path}: {_REPLACED}")
         return code & 0xFF == sqlite3.SQLITE_BUSY
@@ -267,6 +278,10 @@ class MapFile:
             return MapError(f"{self.path}: {cause}")
         too_big = _code(error) == sqlite3.SQLITE_TOOBIG
         return self.damaged("a record is too large" if too_big else "cut short or written over")
+
+
+def _creation(table: str) -> str:
+    return f"CREATE TABLE {table} {_COLUMNS}"
 
 
 def _crc(number: int, data: bytes, seed: int) -> int:
@@ -285,6 +300,13 @@ def _selection(schemas: tuple[str, ...], tables: tuple[str, ...], count: int) ->
     return (
         f"SELECT {', '.join(columns)} FROM (VALUES {','.join(['(?)'] * count)}) {' '.join(joins)}"
     )
+
+
+def is_map(path: Path) -> bool:
+    """By its first bytes, so that a damaged or locked map counts too."""
+    with path.open("rb") as file:
+        head = file.read(72)
+    return head.startswith(b"SQLite format 3") and int.from_bytes(head[68:]) == APPLICATION_ID
 
 
 def _identity(path: Path) -> int | None:

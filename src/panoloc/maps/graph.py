@@ -1,76 +1,105 @@
-"""All of a map's places or links as arrays, for work on the whole graph."""
+"""Which places are neighbours, and which links a robot can drive. Only edges say so."""
 
-from collections import defaultdict
+import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 lazy from scipy.sparse import csr_matrix
 lazy from scipy.sparse.csgraph import connected_components
 
-from panoloc.maps.records import LINK_FIELDS, PLACE_FIELDS
+from panoloc.geometry import wrap
+from panoloc.maps.edges import EDGE, VOID, Kind, Link
+lazy from panoloc.maps import reach
 
-_PLACE, _LINK = (np.dtype([*f.items()]).newbyteorder("<") for f in (PLACE_FIELDS, LINK_FIELDS))
+type Numbers = NDArray[np.intp]
 
-
-class PlaceTable(NamedTuple):
-    """`poses` is (places, 3): x, y and yaw, or NaN. `labels` gives the places that have each."""
-
-    poses: NDArray[np.float64]
-    labels: dict[str, list[int]]
-
-    @classmethod
-    def unpack(cls, batches: Iterable[list[bytes]]) -> PlaceTable:
-        """From each place's record in turn. Raises ValueError for one that makes no sense."""
-        batched, labels, first, size = [], defaultdict[bytes, list[int]](list), 0, _PLACE.itemsize
-        for batch in batches:
-            fixed = np.frombuffer(b"".join([data[:size] for data in batch]), _PLACE, len(batch))
-            batched.append(np.column_stack([fixed["x"], fixed["y"], fixed["yaw"]]))
-            for at, skip in enumerate(fixed["frame_bytes"].tolist()):
-                if label := batch[at][size + skip :]:
-                    labels[label].append(first + at)
-            first += len(batch)
-        poses = np.concatenate(batched)
-        poses[~np.isfinite(poses).all(axis=1)] = np.nan
-        return cls(poses, {k.decode(errors="surrogateescape"): v for k, v in labels.items()})
+_KEPT = ("start", "end", "kind", "drivable", "span", "length")
+_ROW = np.dtype([*((name, EDGE[name]) for name in _KEPT), ("bearing", "<f4"), ("turn", "<f4")])
 
 
-class LinkTable(NamedTuple):
-    """Each link once, as seen from its lower-numbered `start`. The rest is as in `Link`."""
+class Graph:
+    """Every edge of a map in memory, without its measurements.
 
-    places: int
-    start: NDArray[np.intp]
-    to: NDArray[np.intp]
-    driven: NDArray[np.int8]
-    bearing: NDArray[np.float32]
-    turn: NDArray[np.float32]
-    length: NDArray[np.float32]
+    Attributes:
+        edges: By number: the fields of `Edge` up to `length`, then `bearing` and `turn` as in
+            `Link`.
+    """
 
-    @classmethod
-    def unpack(cls, batches: Iterable[list[bytes]], places: int) -> LinkTable:
-        """From each place's record in turn. Raises ValueError for one that makes no sense."""
-        starts, kept, first = [], [], 0
-        for batch in batches:
-            counts, spare = np.divmod(list(map(len, batch)), _LINK.itemsize)
-            links = np.frombuffer(b"".join(batch), _LINK)
-            finite = all(np.isfinite(links[field]).all() for field in LINK_FIELDS)
-            if spare.any() or not finite or (links["length"] < 0).any():
-                raise ValueError("an impossible link")
-            start = np.repeat(np.arange(first, first + len(batch)), counts)
-            once = (start < links["to"]) & (links["to"] < places)
-            starts.append(start[once])
-            kept.append(links[once])
-            first += len(batch)
-        links = np.concatenate(kept)
-        to, *others = (links[field] for field in LINK_FIELDS)
-        return cls(places, np.concatenate(starts), to.astype(np.intp), *others)
+    def __init__(self, places: int, pages: Iterable[NDArray[Any]]) -> None:
+        """Raises ValueError for an edge that leads to no place."""
+        self.places, self.edges = places, np.concatenate([np.empty(0, _ROW), *map(_light, pages)])
+        ends = np.column_stack([self.edges["start"], self.edges["end"]]).ravel()
+        if ends.max(initial=0) >= max(places, 1):
+            raise ValueError("an edge leads nowhere")
+        # Each edge is listed under both its ends: as twice its number, plus 1 under its end.
+        self._halves = np.argsort(ends, kind="stable").astype(np.uint32)
+        self._firsts = np.append(0, np.bincount(ends, minlength=places).cumsum()).astype(np.uint32)
 
-    def matrix(self) -> csr_matrix[np.float64]:
-        """(places, places), non-zero at [start, to] of each link."""
-        return csr_matrix((np.ones(len(self.to)), (self.start, self.to)), (self.places,) * 2)
+    def edges_at(self, place: int) -> dict[int, int]:
+        """For each neighbour of a place, the number of the edge between them."""
+        halves = self._halves[self._firsts[place] : self._firsts[place + 1]].tolist()
+        return {
+            int(self.edges["start" if half & 1 else "end"][half >> 1]): half >> 1 for half in halves
+        }
 
-    def parts(self) -> NDArray[np.intp]:
+    def links(self, place: int) -> list[Link]:
+        halves = self._halves[self._firsts[place] : self._firsts[place + 1]]
+        links = []
+        for start, end, kind, drivable, _, length, bearing, turn in self.edges[
+            halves >> 1
+        ].tolist():
+            driven = int(kind == Kind.DRIVEN)
+            if drivable and start == place:
+                links.append(Link(end, driven, bearing, turn, length))
+            elif drivable:
+                links.append(Link(start, -driven, wrap(bearing + math.pi - turn), -turn, length))
+        return links
+
+    def around(self, place: int, views: float) -> Numbers:
+        """The places within so many distinct views of one, itself included."""
+        return reach.within(self.arrays, place, float(views))[0]
+
+    def distances(self, place: int, views: float) -> dict[int, float]:
+        """The same, with how far each is."""
+        places, distances, _, _ = reach.within(self.arrays, place, float(views))
+        return dict(zip(places.tolist(), distances.tolist(), strict=True))
+
+    @cached_property
+    def arrays(self) -> reach.Arrays:
+        return self._firsts, self._halves, self.edges
+
+    @cached_property
+    def widths(self) -> NDArray[np.float32]:
+        """How much of a distinct view each place stands for: its shortest edge, up to 1."""
+        widths = np.ones(self.places, np.float32)
+        for end in "start", "end":
+            np.minimum.at(widths, self.edges[end], self.edges["span"])
+        return widths
+
+    def spacing(self, place: int) -> float | None:
+        """The length of one distinct view near a place; None if it has no edge."""
+        own = self.edges[self._halves[self._firsts[place] : self._firsts[place + 1]] >> 1]
+        own = own[own["span"] < VOID]
+        return float(own["length"].sum() / own["span"].sum()) if len(own) else None
+
+    def matrix(self, *, drivable: bool = True) -> csr_matrix[np.float64]:
+        """(places, places), with the span at [start, end] of each link, or of each edge."""
+        edges = self.edges[(self.edges["drivable"] >= drivable) & (self.edges["span"] < VOID)]
+        spans = edges["span"].astype(float)
+        return csr_matrix((spans, (edges["start"], edges["end"])), (self.places,) * 2)
+
+    def parts(self, *, drivable: bool = True) -> Numbers:
         """For each place, which connected part it is in: 0 is the largest."""
-        _, parts = connected_components(self.matrix(), directed=False)
+        _, parts = connected_components(self.matrix(drivable=drivable), directed=False)
         return np.argsort(np.argsort(-np.bincount(parts), kind="stable"))[parts]
+
+
+def _light(page: NDArray[Any]) -> NDArray[Any]:
+    rows, pose = np.empty(len(page), _ROW), page["pose"]
+    for name in _KEPT:
+        rows[name] = page[name]
+    rows["bearing"], rows["turn"] = np.arctan2(pose[:, 1], pose[:, 0]), pose[:, 3]
+    return rows

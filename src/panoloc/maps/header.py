@@ -4,17 +4,19 @@ import json
 import math
 import re
 import zlib
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
 
+import msgspec
 import numpy as np
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from panoloc.cameras import Camera
 from panoloc.errors import MethodError
 from panoloc.maps.file import LARGEST, MapFile
 from panoloc.methods import METHODS, Method, MethodSpec, Signature, make_method, restore_method
-from panoloc.view import View
+from panoloc.view import Extent, Raster, View
 
 MOST_PLACES = 20_000_000
 MOST_KEY_BYTES = 2**18
@@ -30,47 +32,75 @@ class TooLargeError(ValueError):
     """A header declares more than the format allows, or than its file can hold."""
 
 
-@dataclass(frozen=True)
-class Survey:
-    """What the first build found out about the site and the robot.
+type _Count = Annotated[int, Meta(ge=0)]
+type _Angle = Annotated[float, Meta(ge=-7, le=7)]
+type _Side = Annotated[int, Meta(ge=16, le=2048, multiple_of=8)]
+type _Degrees = Annotated[float, Meta(ge=-360, le=360)]
+type _StoredRaster = tuple[tuple[_Angle, _Angle, _Angle], tuple[_Side, _Side]]
+
+
+class Counts(Struct, frozen=True):
+    """How many of each thing a map holds. Records beyond these are ignored."""
+
+    places: _Count = 0
+    passes: _Count = 0
+    blocks: _Count = 0
+    edges: _Count = 0
+    codes: _Count = 0
+
+
+class Coordinates(Struct, frozen=True):
+    """The frame of reference of a map's poses.
 
     Attributes:
-        has_poses: Whether places have poses, and links lengths in metres.
-        stride: How many places lie between two views that look distinct.
-        spacing: Metres from a place to its nearest neighbour; 0 without poses.
-        nearness: One over the scene's typical distance in metres; 0 if unknown.
-        support: The usual `Motion.support` between distinct views in a row.
+        metric: Whether places have poses in metres.
         yaw_sign: -1 if the yaw of the poses given turned out to run clockwise.
-        knows_forward, knows_handedness: Whether the mounting is sure enough to steer by.
-        error: The median error, in metres, of places located from their neighbours; 0 if untried.
         origin: The latitude and longitude of x = y = 0, for poses from GPS.
     """
 
-    has_poses: bool = False
-    stride: int = 1
-    spacing: float = 0.0
-    nearness: float = 0.0
-    support: float = 0.45
-    yaw_sign: int = 1
-    knows_forward: bool = True
-    knows_handedness: bool = True
-    error: float = 0.0
-    origin: tuple[float, float] | None = None
+    metric: bool = False
+    yaw_sign: Literal[-1, 1] = 1
+    origin: tuple[_Degrees, _Degrees] | None = None
+
+
+class HeaderFields(Struct, kw_only=True):
+    """A header as it is stored. docs/map-format.md gives the meanings."""
+
+    salt: Annotated[int, Meta(ge=0, lt=2**32)]
+    counts: Counts
+    camera: dict[str, Any]
+    knows_forward: bool
+    knows_handedness: bool
+    method: str
+    parameters: dict[str, Any]
+    arrays: list[tuple[str, str, list[_Count]]]
+    search: _StoredRaster | None
+    detail: _StoredRaster | None
+    coordinates: Coordinates
+    self_test_error: Annotated[float, Meta(ge=0, le=1e30)]
 
 
 @dataclass(frozen=True, eq=False)
 class Header:
-    """`decoy_keys` and `decoy_details` describe made-up views of somewhere else. They give each
-    query a scale for its similarities, and the shape and dtype of every key and detail."""
+    """What a map holds once.
+
+    Attributes:
+        decoy_keys, decoy_details: Of made-up views of somewhere else. They give each query a scale
+            for its similarities, and the shape and dtype of every key and detail.
+        search: The raster of the patch search; None in a map that keeps no views.
+        detail: The raster of the detailed views, if it keeps any.
+        self_test_error: The median error, in metres, of places located from their neighbours.
+    """
 
     camera: Camera
     method: Method
     decoy_keys: NDArray[Any]
     decoy_details: NDArray[Any]
-    survey: Survey
-    places: int = 0
-    passes: int = 0
-    blocks: int = 0
+    search: Raster | None = None
+    detail: Raster | None = None
+    coordinates: Coordinates = field(default_factory=Coordinates)
+    self_test_error: float = 0.0
+    counts: Counts = field(default_factory=Counts)
 
     def begin(self, file: MapFile) -> None:
         """Give a new file its salt, and the arrays, which never change."""
@@ -94,27 +124,28 @@ class Header:
 
         Raises ValueError, TypeError or LookupError for a header that makes no sense.
         """
-        described = json.loads(file.get("header", [0])[0])
-        file.salt = _typed(described["salt"], int)
-        places, passes, blocks = (_typed(count, int) for count in described["counts"])
-        if max(places, passes) > MOST_PLACES:
+        stored = msgspec.convert(json.loads(file.get("header", [0])[0]), HeaderFields)
+        file.salt, counts = stored.salt, stored.counts
+        if max(counts.places, counts.passes) > MOST_PLACES:
             raise TooLargeError(f"it has over {MOST_PLACES:,} places or passes")
         # Blocks take memory as if full, and in a real map most of them are.
-        if not (places > 0 and passes >= 0 and 0 < blocks <= places // 16 + 2):
+        if not (counts.places > 0 and 0 < counts.blocks <= counts.places // 16 + 2):
             raise ValueError("impossible counts")
-        _check_arrays(described["arrays"])
+        _check_arrays(stored.arrays)
         arrays = {
             name: np.frombuffer(file.get("arrays", [number])[0], dtype).reshape(shape)
-            for number, (name, dtype, shape) in enumerate(described["arrays"])
+            for number, (name, dtype, shape) in enumerate(stored.arrays)
         }
         keys, details = arrays.pop("decoy keys"), arrays.pop("decoy details")
         _check_decoys(keys, details)
-        if places * (keys[0].nbytes + _PLACE_BYTES) > file.size():
+        if counts.places * (keys[0].nbytes + _PLACE_BYTES) > file.size():
             raise TooLargeError("it declares more places than the file can hold")
         learned = {name.removeprefix(_LEARNED): array for name, array in arrays.items()}
-        method = _stand_in(described, learned)
-        camera = Camera.from_fields(described["camera"])
-        return cls(camera, method, keys, details, _survey(described), places, passes, blocks)
+        camera = Camera.from_fields(stored.camera)
+        camera = camera.knowing(stored.knows_forward, stored.knows_handedness)
+        search, detail = (_raster(each, camera) for each in (stored.search, stored.detail))
+        method, error = _stand_in(stored, learned), stored.self_test_error
+        return cls(camera, method, keys, details, search, detail, stored.coordinates, error, counts)
 
     def with_method(self, given: MethodSpec | None) -> Header:
         """With a working method: the built-in one named, or else `given` if it is the map's."""
@@ -138,7 +169,7 @@ class Header:
         camera = self.camera
         image = np.random.default_rng(0).integers(256, size=camera.shape, dtype=np.uint8)
         signature = method.describe(View(image, camera.mask, camera.extent))
-        if not self.fits(signature) or method.stores_views != self.method.stores_views:
+        if not self.fits(signature):
             raise MethodError(
                 f"the method {method.name!r} gives other keys or details than those in the map; "
                 "pass the one that made it, or rebuild it"
@@ -153,17 +184,22 @@ class Header:
         return arrays | {_LEARNED + name: np.asarray(a) for name, a in self.method.learned.items()}
 
     def _json(self, salt: int) -> bytes:
-        described = {
-            "salt": salt,
-            "camera": self.camera.to_fields(),
-            "method": self.method.name,
-            "parameters": self.method.parameters,
-            "stores_views": self.method.stores_views,
-            "arrays": [(name, a.dtype.str, a.shape) for name, a in self._arrays().items()],
-            "survey": asdict(self.survey),
-            "counts": (self.places, self.passes, self.blocks),
-        }
-        return json.dumps(described).encode()
+        mounting = self.camera.mounting
+        stored = HeaderFields(
+            salt=salt,
+            counts=self.counts,
+            camera=self.camera.to_fields(),
+            knows_forward=mounting.knows_forward,
+            knows_handedness=mounting.knows_handedness,
+            method=self.method.name,
+            parameters=json.loads(json.dumps(self.method.parameters)),
+            arrays=[(name, a.dtype.str, [*a.shape]) for name, a in self._arrays().items()],
+            search=self.search,
+            detail=self.detail,
+            coordinates=self.coordinates,
+            self_test_error=self.self_test_error,
+        )
+        return json.dumps(msgspec.to_builtins(stored)).encode()
 
 
 def _check_arrays(declared: list[Any]) -> None:
@@ -173,9 +209,8 @@ def _check_arrays(declared: list[Any]) -> None:
     for name, dtype, shape in declared:
         if not _NUMBERS.fullmatch(dtype) or len(shape) > 32:
             raise ValueError(f"{name} must be an array of numbers")
-        _typed(name, str)
-        total += np.dtype(dtype).itemsize * math.prod(abs(_typed(side, int)) for side in shape)
-        if min(shape, default=0) < 0 or total > MOST_ARRAY_BYTES:
+        total += np.dtype(dtype).itemsize * math.prod(shape)
+        if total > MOST_ARRAY_BYTES:
             raise TooLargeError(f"its arrays take over {MOST_ARRAY_BYTES:,} bytes")
 
 
@@ -189,38 +224,32 @@ def _check_decoys(keys: NDArray[Any], details: NDArray[Any]) -> None:
             raise TooLargeError(f"a {part} takes over {most:,} bytes")
 
 
-def _survey(described: dict[str, Any]) -> Survey:
-    stored = described["survey"]
-    defaults = asdict(Survey()).items()
-    values = {name: type(usual)(stored[name]) for name, usual in defaults if name != "origin"}
-    origin = stored["origin"] and (float(stored["origin"][0]), float(stored["origin"][1]))
-    survey = Survey(**values, origin=origin or None)
-    sizes = survey.spacing, survey.nearness, survey.error, *map(abs, survey.origin or ())
-    in_range = 1 <= survey.stride <= 1000 and 0.01 <= survey.support <= 10
-    if not (in_range and all(0 <= size < 1e30 for size in sizes)):
-        raise ValueError("an impossible survey")
-    return survey
+def _raster(stored: _StoredRaster | None, camera: Camera) -> Raster | None:
+    if stored is None:
+        return None
+    extent = Extent(*stored[0])
+    if (
+        not (-2 < extent.bottom < extent.top < 2 and extent.across > 0)
+        or extent.wraps != camera.extent.wraps
+    ):
+        raise ValueError("an impossible raster")
+    # The camera's angles are stored in rounded degrees.
+    return Raster(
+        camera.extent if np.allclose(extent, camera.extent, 0, 1e-9) else extent, stored[1]
+    )
 
 
-def _stand_in(described: dict[str, Any], learned: dict[str, NDArray[Any]]) -> Method:
+def _stand_in(stored: HeaderFields, learned: dict[str, NDArray[Any]]) -> Method:
     """Tells all that the header does of the method, so that a map can be read without it."""
-    stored = _typed(described["parameters"], dict)
 
     class StandIn(Method):
-        name = _typed(described["method"], str)
-        stores_views = _typed(described["stores_views"], bool)
+        name = stored.method
 
         @property
         def parameters(self) -> dict[str, Any]:
-            return dict(stored)
+            return dict(stored.parameters)
 
         def describe(self, view: View) -> Signature:
             raise MethodError(f"the map was opened without its method {self.name}; use Map.open")
 
     return StandIn(learned=learned)
-
-
-def _typed(value: Any, kind: type) -> Any:
-    if type(value) is not kind:
-        raise TypeError(f"not {kind.__name__}")
-    return value

@@ -1,5 +1,6 @@
 """A map, opened for reading."""
 
+import functools
 import os
 from collections.abc import Sequence
 from typing import Any, Self
@@ -8,31 +9,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.errors import MapError, MethodError
-from panoloc.geometry import Pose
+from panoloc.maps.codes import CodeIndex
 from panoloc.maps.file import MapFile
+from panoloc.maps.graph import Numbers
 from panoloc.maps.header import Header
 from panoloc.maps.index import KeyIndex
-from panoloc.maps.outline import Outline, making_sense, opening, read_header
-from panoloc.maps.records import Place, unpack_image
+from panoloc.maps.keyframes import (
+    Keyframe,
+    Quality,
+    raster_of,
+    unpack_landmarks,
+    unpack_view,
+    view_pose,
+)
+from panoloc.maps.records import Place
+from panoloc.maps.stored import StoredMap, making_sense, opening, read_header
 from panoloc.methods import MethodSpec, Signature
-from panoloc.parallax.depth import unpack_nearness
-from panoloc.parallax.motion import Nearness
 from panoloc.progress import Progress, silent
-from panoloc.view import View
+from panoloc.registration.depth import Depths
+from panoloc.registration.features import Features
+from panoloc.registration.landmarks import Landmarks
+from panoloc.registration.levelling import direction
 
+NO_PLACES: Numbers = np.empty(0, np.intp)
 _CHECKED_AT_ONCE = 16
+_KEYFRAMES_HELD = 24  # A moving robot, and a build, come back to the same few again and again.
 
 
-class Map(Outline):
-    """Places and the links between them. Keys are in memory; the rest is read as it is needed.
+class Map(StoredMap):
+    """Places and the edges between them. Keys are in memory; the rest is read as it is needed.
 
     Any number of threads may share one. It goes on showing the places that it had when it was
-    opened, whatever is appended to the file meanwhile.
+    opened, whatever is appended to the file meanwhile. Another process opens the file again.
     """
 
-    def __init__(self, file: MapFile, header: Header, index: KeyIndex) -> None:
+    def __init__(
+        self, file: MapFile, header: Header, index: KeyIndex, method: MethodSpec | None = None
+    ) -> None:
         super().__init__(file, header)
-        self.index = index
+        self.index, self._given = index, method
+        self._held = functools.lru_cache(_KEYFRAMES_HELD)(self._read_keyframe)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], method: MethodSpec | None = None) -> Self:
@@ -42,7 +58,7 @@ class Map(Outline):
             index = _read_keys(file, header)
         # A method may take long to load, and a writer must not have to wait for that.
         try:
-            return cls(file, _with_method(file, header, method), index)
+            return cls(file, _with_method(file, header, method), index, method)
         except BaseException:
             file.close()
             raise
@@ -52,15 +68,30 @@ class Map(Outline):
         header = _with_method(file, read_header(file), method)
         return cls(file, header, _read_keys(file, header))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Map.open, (self._file.location, self._given)
+
     def __len__(self) -> int:
         return self.index.count
 
-    def nearest(self, query: Signature, count: int, hidden: range = range(0)) -> NDArray[np.intp]:
+    def close(self) -> None:
+        self._held.cache_clear()
+        super().close()
+
+    @functools.cached_property
+    def code_index(self) -> CodeIndex:
+        with making_sense(self._file, "a keyframe's codes"):
+            index = CodeIndex(self._file.scan("codes", self.header.counts.codes))
+            if max(index.codes, default=0) >= max(len(self), 1):
+                raise ValueError("codes of no place")
+        return index
+
+    def nearest(self, query: Signature, count: int, hidden: Numbers = NO_PLACES) -> Numbers:
         """The numbers of the places whose keys are nearest, nearest first, but for `hidden`."""
         found = self.index.nearest(query, count + len(hidden))
         if count and len(self) and not len(found):
             raise MapError(f"{self.path}: its keys, or this view's, are not finite; rebuild it")
-        return found[(found < hidden.start) | (found >= hidden.stop)][:count] if hidden else found
+        return found[~np.isin(found, hidden)][:count] if len(hidden) else found
 
     def details(self, numbers: Sequence[int]) -> NDArray[Any]:
         like = self.header.decoy_details
@@ -68,39 +99,46 @@ class Map(Outline):
         data = b"".join(self._file.get("details", numbers)) if like.size else b""
         return self._unpacked(lambda data: np.frombuffer(data, like.dtype).reshape(shape), data)
 
-    def nearness(self, number: int) -> Nearness | None:
-        """How near each patch of a place's view is, if poses and parallax have shown it."""
-        if not (self.has_parallax and self.survey.has_poses):
-            return None
-        return self._record("depths", number, lambda data: unpack_nearness(data) if data else None)
+    def keyframe(self, number: int) -> Keyframe:
+        """Only in a map that keeps views."""
+        return self._held(number)
 
-    def scenes(
-        self, numbers: Sequence[int], metric: bool
-    ) -> list[tuple[View, Nearness | None, Pose | None]]:
-        """`view` and, if `metric`, `nearness` and the pose, for several places in one read."""
-        camera, posed = self.camera, metric and self.survey.has_poses
-        tables = ("views", "depths", "places") if posed else ("views",)
-        jpegs, *others = self._file.get_together(tables, numbers)
-        with making_sense(self._file, "a record"):
-            images = (unpack_image(data, camera.shape) for data in jpegs)
-            views = [View(image, camera.mask, camera.extent) for image in images]
-            if not posed:
-                return [(view, None, None) for view in views]
-            nearness = [unpack_nearness(data) if data else None for data in others[0]]
-            poses = [place.pose for place in map(Place.unpack, numbers, others[1], strict=True)]
-        return list(zip(views, nearness, poses, strict=True))
+    def landmarks(self, number: int) -> tuple[Landmarks, Depths, Quality]:
+        """Those parts of a keyframe, without decoding its view."""
+        [view], [record] = self._file.get_together(("views", "landmarks"), [self._checked(number)])
+        return self._unpacked(lambda data: unpack_landmarks(data, raster_of(view)), record)
 
     def check(self, progress: Progress = silent) -> None:
         """Read every record, and raise MapError at the first that is damaged."""
         self._file.check_structure()
         self.passes()
-        self.link_table()
+        _ = self.graph, self.code_index
         for place in progress(self.places(), "Checking", len(self)):
             if place.number % _CHECKED_AT_ONCE == 0:
-                numbers = range(len(self))[place.number : place.number + _CHECKED_AT_ONCE]
-                self.details(numbers)
-                if self.method.stores_views:
-                    self.scenes(numbers, self.has_parallax)
+                self.details(range(len(self))[place.number : place.number + _CHECKED_AT_ONCE])
+            if self.keeps_views:
+                self._read_keyframe(place.number)
+
+    def _read_keyframe(self, number: int) -> Keyframe:
+        records = self._file.get_together(("places", "views", "landmarks"), [self._checked(number)])
+        codes = self.code_index.codes.get(number)
+        with making_sense(self._file, "a record"):
+            place, view = Place.unpack(number, records[0][0]), unpack_view(records[1][0])
+            landmarks, depths, quality = unpack_landmarks(records[2][0], view.raster)
+            if view.wraps != self.camera.extent.wraps or (
+                codes is not None and codes.shape[1] != len(landmarks)
+            ):
+                raise ValueError("the records don't fit together")
+        zenith = direction(view_pose(place).rotation[2])
+        features = Features(
+            view,
+            self.header.search,
+            zenith=zenith,
+            sparse=codes is not None,
+            landmarks=landmarks,
+            codes=codes,
+        )
+        return Keyframe(place, features, depths, quality)
 
 
 def check_open(site: object) -> None:
@@ -130,5 +168,7 @@ def _with_method(file: MapFile, header: Header, method: MethodSpec | None) -> He
 
 def _read_keys(file: MapFile, header: Header) -> KeyIndex:
     with making_sense(file, "a block of keys"):
-        blocks = file.scan("blocks", header.blocks)
-        return KeyIndex.unpack(header.decoy_keys[0], blocks, header.blocks, header.places)
+        blocks = file.scan("blocks", header.counts.blocks)
+        return KeyIndex.unpack(
+            header.decoy_keys[0], blocks, header.counts.blocks, header.counts.places
+        )

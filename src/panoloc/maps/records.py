@@ -1,74 +1,112 @@
-"""What a map holds, and its bytes. Unpacking raises ValueError or struct.error for bad ones."""
+"""Places and passes, and their bytes. Unpacking raises ValueError or struct.error for bad ones."""
 
 import math
 import struct
+from collections import defaultdict
 from collections.abc import Iterable
+from enum import IntEnum
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.geometry import Pose, wrap
+from panoloc.geometry import Pose, Pose3D
 
-#: The fixed fields of a record, and their codes as in `struct`. They are little-endian.
-PLACE_FIELDS = {"x": "d", "y": "d", "yaw": "d", "frame_bytes": "I"}
-LINK_FIELDS = {"to": "I", "driven": "b", "bearing": "f", "turn": "f", "length": "f"}
-_PLACE, _LINK = (struct.Struct("<" + "".join(f.values())) for f in (PLACE_FIELDS, LINK_FIELDS))
-_COUNT = struct.Struct("<I")
-#: A view gets the best JPEG quality that fits in this many bytes, or else the lowest.
-_VIEW_BYTES, _QUALITIES = 3350, (40, 50, 60, 68, 75, 80, 85, 90)
+# The fixed fields of a place's record, with their codes as in `struct`. They are little-endian.
+_FIELDS = dict.fromkeys(Pose3D._fields, "d") | {
+    "time": "d", "up_x": "f", "up_y": "f", "source": "B", "frame_bytes": "I",
+}  # fmt: skip
+_PLACE, _COUNT = struct.Struct("<" + "".join(_FIELDS.values())), struct.Struct("<I")
+_PLACES = np.dtype([*_FIELDS.items()]).newbyteorder("<")
+
+
+class PoseSource(IntEnum):
+    """Where a place's position and yaw came from."""
+
+    NONE = 0
+    #: From the images, in a unit and a frame of their own.
+    UNSCALED = 1
+    #: From the images, in metres and in the map's frame.
+    MEASURED = 2
+    GIVEN = 3
 
 
 class Place(NamedTuple):
-    """A mapped spot. `frame` names its image; `pose` is None in a map without poses."""
+    """A mapped spot.
+
+    Attributes:
+        frame: The name of its image.
+        time: That image's, in seconds.
+        camera: The camera's pose. What `source` doesn't vouch for is 0.
+        up: The direction, in the robot's frame, that its stored view has straight up.
+    """
 
     number: int
-    frame: str
-    label: str
-    pose: Pose | None
+    frame: str = ""
+    label: str = ""
+    time: float | None = None
+    camera: Pose3D = Pose3D()
+    source: PoseSource = PoseSource.NONE
+    up: tuple[float, float, float] = (0.0, 0.0, 1.0)
+
+    @property
+    def pose3d(self) -> Pose3D | None:
+        """None unless it is known in metres."""
+        return self.camera if self.source >= PoseSource.MEASURED else None
+
+    @property
+    def pose(self) -> Pose | None:
+        return self.camera.planar if self.source >= PoseSource.MEASURED else None
 
     def pack(self) -> bytes:
-        frame = _encoded(self.frame)
-        pose = self.pose or (math.nan,) * 3
-        return _PLACE.pack(*pose, len(frame)) + frame + _encoded(self.label)
+        frame, time = _encoded(self.frame), math.nan if self.time is None else self.time
+        fixed = _PLACE.pack(*self.camera, time, *self.up[:2], self.source, len(frame))
+        return fixed + frame + _encoded(self.label)
 
     @classmethod
     def unpack(cls, number: int, data: bytes) -> Place:
-        x, y, yaw, length = _PLACE.unpack_from(data)
-        text = data[_PLACE.size :]
-        pose = Pose(x, y, yaw) if math.isfinite(x + y + yaw) else None
-        return cls(number, _decoded(text[:length]), _decoded(text[length:]), pose)
+        *pose, time, x, y, source, length = _PLACE.unpack_from(data)
+        if not math.isfinite(sum(pose) + x + y):
+            raise ValueError("an impossible pose")
+        text, up = data[_PLACE.size :], (x, y, math.sqrt(max(1 - x * x - y * y, 0)))
+        frame, label = _decoded(text[:length]), _decoded(text[length:])
+        time = time if math.isfinite(time) else None
+        return cls(number, frame, label, time, Pose3D(*pose), PoseSource(source), up)
 
 
-class Link(NamedTuple):
-    """A way from one place straight to another. The other place holds the way back.
+class PlaceTable(NamedTuple):
+    """All of a map's places, as arrays.
 
     Attributes:
-        to: The other place's number.
-        driven: 1 if a pass went this way, -1 if one came the other way, 0 if neither.
-        bearing: The other place's direction, from the way the robot faced here.
-        turn: The robot's yaw there minus its yaw here.
-        length: Metres in a map with poses; otherwise 1 for a driven step.
+        cameras: (places, 6) and `sources`: (places,) As in `Place`.
+        labels: The places that have each label.
     """
 
-    to: int
-    driven: int
-    bearing: float
-    turn: float
-    length: float
+    cameras: NDArray[np.float64]
+    sources: NDArray[np.uint8]
+    labels: dict[str, list[int]]
 
-    def back(self, to: int) -> Link:
-        bearing = wrap(self.bearing + math.pi - self.turn)
-        return Link(to, -self.driven, bearing, -self.turn, self.length)
+    @property
+    def poses(self) -> NDArray[np.float64]:
+        """(places, 6) Those that are known in metres, and NaN for the others."""
+        return np.where((self.sources >= PoseSource.MEASURED)[:, None], self.cameras, np.nan)
 
-
-def pack_links(links: Iterable[Link]) -> bytes:
-    return b"".join(_LINK.pack(*link) for link in links)
-
-
-def unpack_links(data: bytes) -> list[Link]:
-    return [Link(*fields) for fields in _LINK.iter_unpack(data)]
+    @classmethod
+    def unpack(cls, batches: Iterable[list[bytes]]) -> PlaceTable:
+        parts, labels, first, size = [], defaultdict[bytes, list[int]](list), 0, _PLACE.size
+        for batch in batches:
+            parts.append(
+                np.frombuffer(b"".join([data[:size] for data in batch]), _PLACES, len(batch))
+            )
+            for at, skip in enumerate(parts[-1]["frame_bytes"].tolist()):
+                if label := batch[at][size + skip :]:
+                    labels[label].append(first + at)
+            first += len(batch)
+        fixed = np.concatenate(parts)
+        cameras = np.column_stack([fixed[name] for name in Pose3D._fields])
+        if not np.isfinite(cameras).all():
+            raise ValueError("an impossible pose")
+        return cls(cameras, fixed["source"].copy(), {_decoded(k): v for k, v in labels.items()})
 
 
 class Pass(NamedTuple):
@@ -78,41 +116,14 @@ class Pass(NamedTuple):
     places: NDArray[np.uint32]
 
     def pack(self) -> bytes:
-        return (
-            _COUNT.pack(len(self.places))
-            + self.places.astype("<u4").tobytes()
-            + _encoded(self.name)
-        )
+        numbers = self.places.astype("<u4").tobytes()
+        return _COUNT.pack(len(self.places)) + numbers + _encoded(self.name)
 
     @classmethod
     def unpack(cls, data: bytes) -> Pass:
         (count,) = _COUNT.unpack_from(data)
         places = np.frombuffer(data, "<u4", count, _COUNT.size)
         return cls(_decoded(data[_COUNT.size + places.nbytes :]), places)
-
-
-def pack_image(image: NDArray[np.uint8]) -> bytes:
-    low, high, best = 0, len(_QUALITIES) - 1, b""
-    while low <= high:
-        middle = (low + high + 1) // 2
-        options = [cv2.IMWRITE_JPEG_QUALITY, _QUALITIES[middle], cv2.IMWRITE_JPEG_OPTIMIZE, 1]
-        data = cv2.imencode(".jpg", image, options)[1].tobytes()
-        if len(data) <= _VIEW_BYTES or middle == 0:
-            best, low = data, middle + 1
-        else:
-            high = middle - 1
-    return best
-
-
-def unpack_image(data: bytes, shape: tuple[int, int]) -> NDArray[np.uint8]:
-    # The size is checked first, so that a file can't have us allocate what it likes.
-    start, size = b"\xff\xd8\xff\xe0", struct.pack(">3H", 0x0B08, *shape)
-    if not data.startswith(start) or data[92:98] != size:
-        raise ValueError("not a view")
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)
-    if image is None or image.shape != shape:
-        raise ValueError("not a view")
-    return np.asarray(image, np.uint8)
 
 
 def _encoded(text: str) -> bytes:

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.maps.file import FORMAT_VERSION
-from panoloc.maps.graph import LinkTable
-from panoloc.maps.outline import Outline
+from panoloc.maps.records import PlaceTable
+from panoloc.maps.stored import StoredMap
 
 # Only the largest parts are listed: a map of scattered photographs has one for each.
 _LISTED_PARTS = 20
@@ -30,28 +29,35 @@ class Summary:
     """One reading of a map's places and links.
 
     Attributes:
-        poses: (places, 3): x, y and yaw, or NaN.
+        links: The drivable rows of `Graph.edges`.
         parts: (places,) Which connected part each is in; 0 is the largest.
-        labels: The places that have each label.
     """
 
-    site: Outline
-    links: LinkTable
-    poses: NDArray[np.float64]
+    site: StoredMap
+    links: NDArray[Any]
+    table: PlaceTable
     parts: NDArray[np.intp]
-    labels: dict[str, list[int]]
 
     @classmethod
-    def of(cls, site: Outline) -> Summary:
-        poses, labels = site.place_table()
-        links = site.link_table()
-        return cls(site, links, poses, links.parts(), labels)
+    def of(cls, site: StoredMap) -> Summary:
+        table, graph = site.place_table(), site.graph
+        links = graph.edges[graph.edges["drivable"] > 0]
+        return cls(site, links, table, graph.parts())
+
+    @property
+    def poses(self) -> NDArray[np.float64]:
+        return self.table.poses
+
+    @property
+    def labels(self) -> dict[str, list[int]]:
+        return self.table.labels
 
     def facts(self) -> Iterator[Fact]:
-        site, survey, passes = self.site, self.site.survey, self.site.passes()
+        site, passes = self.site, self.site.passes()
+        error, origin = site.header.self_test_error, site.header.coordinates.origin
         posed = self.poses[np.isfinite(self.poses[:, 0])]
         yield Fact("places", len(site))
-        yield Fact("links", len(self.links.to))
+        yield Fact("links", len(self.links))
         yield Fact("connected_parts", int(self.parts.max()) + 1)
         yield Fact("passes", len(passes))
         yield Fact("labels", len(self.labels))
@@ -59,15 +65,15 @@ class Summary:
         if len(posed):
             yield Fact("span_x_m", round(float(posed[:, 0].max()) - float(posed[:, 0].min()), 2))
             yield Fact("span_y_m", round(float(posed[:, 1].max()) - float(posed[:, 1].min()), 2))
-            yield Fact("spacing_m", round(survey.spacing, 3))
-        yield Fact("self_test_error_m", round(survey.error, 3) if survey.error else None)
-        if survey.origin:
-            yield Fact("origin_latitude_deg", survey.origin[0])
-            yield Fact("origin_longitude_deg", survey.origin[1])
+            yield Fact("spacing_m", round(self._spacing(), 3))
+        yield Fact("self_test_error_m", round(error, 3) if error else None)
+        if origin:
+            yield Fact("origin_latitude_deg", origin[0])
+            yield Fact("origin_longitude_deg", origin[1])
         yield from self._camera()
         yield Fact("method", site.method.name)
         yield Fact("parameters", ",".join(f"{k}={v}" for k, v in site.method.parameters.items()))
-        yield Fact("format", FORMAT_VERSION)
+        yield Fact("format", site.format)
         yield Fact("bytes", site.file_size)
         yield Fact("bytes_per_place", round(site.file_size / len(site)))
         for name, places in passes:
@@ -79,16 +85,23 @@ class Summary:
         for label, numbers in sorted(self.labels.items()):
             yield Fact("label", label, len(numbers), numbers[0])
 
+    def _spacing(self) -> float:
+        """The usual distance from a place to its nearest neighbour."""
+        nearest, edges = np.full(len(self.site), np.inf), self.site.graph.edges
+        for end in "start", "end":
+            np.minimum.at(nearest, edges[end], edges["length"])
+        return float(np.median(nearest[np.isfinite(nearest)])) if len(edges) else 0.0
+
     def _camera(self) -> Iterator[Fact]:
-        camera, survey = self.site.camera, self.site.survey
+        camera, mounting = self.site.camera, self.site.camera.mounting
         yield Fact("camera", camera.kind)
         yield Fact("image_size", "{}x{}".format(*camera.optics.size))
         yield Fact("masked_percent", round(100 * float(1 - camera.mask.mean()), 1))
-        yield Fact("forward_deg", round(math.degrees(camera.forward), 1) + 0.0)
-        yield Fact("mirrored", "yes" if camera.mirrored else "no")
+        yield Fact("forward_deg", round(math.degrees(mounting.forward), 1) + 0.0)
+        yield Fact("mirrored", "yes" if mounting.mirrored else "no")
         doubts = {
-            "forward (build with --forward-deg)": survey.knows_forward,
-            "handedness (build with --mirrored or --not-mirrored)": survey.knows_handedness,
+            "forward (build with --forward-deg)": mounting.knows_forward,
+            "handedness (build with --mirrored or --not-mirrored)": mounting.knows_handedness,
         }
         named = " and ".join(doubt for doubt, known in doubts.items() if not known)
         yield Fact("mounting_doubts", named or "none")

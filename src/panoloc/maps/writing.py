@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from panoloc.errors import MapError
-from panoloc.maps.file import BUSY, LONG_WAIT, MapFile
+from panoloc.maps.file import BUSY, LONG_WAIT, MapFile, is_map
 from panoloc.maps.journal import has_foreign_journal, journal_of
+from panoloc.phrases import option
 
 # Leaves room in a file name, of 255 bytes, for the ending of a draft or a journal.
 _LONGEST_NAME = 230
 
 
 @contextlib.contextmanager
-def new_file(path: Path, overwrite: bool) -> Iterator[MapFile]:
+def new_file(path: Path, overwrite: bool, wait: float = LONG_WAIT) -> Iterator[MapFile]:
     """An empty map beside `path`, which takes that name only when the block has finished."""
     check_free(path, overwrite)
     target = path.resolve()
@@ -26,7 +27,7 @@ def new_file(path: Path, overwrite: bool) -> Iterator[MapFile]:
                 if has_foreign_journal(target):
                     journal_of(target).unlink()
                 # From the start, since `merge` may be reading the map that it replaces.
-                locks.enter_context(_locked(path, target, LONG_WAIT))
+                locks.enter_context(_locked(path, target, wait))
             file = locks.enter_context(contextlib.closing(MapFile(path, "rwc", draft)))
             with file.creating():
                 # Ours is locked by now, so of two builds at least one sees the other.
@@ -62,8 +63,11 @@ def check_free(path: Path, overwrite: bool) -> None:
         raise MapError(f"{path}: is not a file, so a map can't be written there; name another")
     if not path.parent.is_dir():
         raise MapError(f"{path}: a map can't be written there; name a file in an existing folder")
+    if path.exists() and path.stat().st_size and not is_map(path):
+        raise MapError(f"{path} exists, and is not a map; choose another name for the map")
     if path.exists() and not overwrite:
-        raise MapError(f"{path} exists; choose another name, or pass --overwrite to replace it")
+        remedy = f"choose another name, or pass {option('overwrite', True)} to replace it"
+        raise MapError(f"{path} exists; {remedy}")
     check_writable(path)
 
 

@@ -57,7 +57,7 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
-    #: Whether a map keeps each place's view, which parallax, navigation and `merge` need.
+    #: Whether a map keeps each place's view by default, which poses, steering and `merge` need.
     stores_views: ClassVar[bool] = False
     #: The least standard deviation assumed for chance likenesses, on a scale from 0 (somewhere
     #: else) to 1 (the same view). Distances need a wide one: to a strange view, all are alike.

@@ -46,6 +46,7 @@ class Dinov2(Method):
     """
 
     name = "dinov2"
+    stores_views = True
     shortlist = 64
     least_spread = 0.03
 

@@ -18,7 +18,7 @@ from panoloc.view import FORWARD_SHAPE, PANORAMA_SHAPE, View
 
 type Floats = NDArray[np.float32]
 type Bytes = NDArray[np.int8]
-type Steps = tuple[int, ...]
+type Offsets = tuple[int, ...]
 
 # How many terms are kept: over orientation, down the view, and along it. The key is the coarsest
 # corner of the detail, since coarse terms change most slowly as the robot moves.
@@ -79,7 +79,7 @@ class Edges(Method):
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """A panorama as a query. Parallax goes on from its `channels`."""
+    """A panorama as a query. The patch search goes on from its `channels`."""
 
     channels: Channels
     spectrum: NDArray[np.complex64]
@@ -128,7 +128,7 @@ def _describe_flat(channels: Channels, across: float) -> Signature:
     return Signature(key, detail, extra=_Flat(mixed, across / channels.shape[2]))
 
 
-def _flat_terms(mixed: Floats, zoom: float, lifts: Steps, shifts: Steps) -> Floats:
+def _flat_terms(mixed: Floats, zoom: float, lifts: Offsets, shifts: Offsets) -> Floats:
     """(lifts * shifts, terms)"""
     down, along, weights = _flat_bases(zoom, lifts, shifts)
     rows = (down @ mixed).reshape(len(mixed), len(lifts), -1, mixed.shape[2]).swapaxes(0, 1)
@@ -194,7 +194,7 @@ def _round_mixer() -> Floats:
 
 
 @functools.cache
-def _flat_bases(zoom: float, lifts: Steps, shifts: Steps) -> list[Floats]:
+def _flat_bases(zoom: float, lifts: Offsets, shifts: Offsets) -> list[Floats]:
     kinds, rows, columns = _FLAT_DETAIL
     height, width = (side // CELL for side in FORWARD_SHAPE)
     down = np.vstack([_cosines(rows, height, lift, zoom) for lift in lifts])

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from panoloc.maps import Link, Map
+from panoloc.maps.graph import Graph
 
 # A forward camera crosses from one pass to another only where they face much the same way.
 _SAME_WAY = math.radians(30)
@@ -34,14 +35,30 @@ def link_between(site: Map, start: int, end: int) -> Link | None:
     return next((link for link in site.links(start) if link.to == end), None)
 
 
-def surroundings(site: Map, place: int, hops: int) -> Iterator[int]:
-    """The places within so many links of one, nearest first. Links are read only as needed."""
-    found, edge = {place}, [place]
-    yield place
-    for _ in range(hops):
-        edge = list({link.to for near in edge for link in site.links(near)} - found)
-        found.update(edge)
-        yield from edge
+def middles(site: Map, places: list[int]) -> list[int]:
+    """For each group of these places that links join, the one furthest from the group's rim."""
+    graph, left, found = site.graph, set(places), []
+    while left:
+        group = _rings(graph, {min(left)}, left)
+        members = {place for ring in group for place in ring}
+        rim = {place for place in members if {link.to for link in graph.links(place)} - members}
+        # A dead end is no way out, but its far end is no more the room's middle than its door is.
+        rim |= {place for place in members if len(graph.links(place)) < 2}
+        inmost = sorted(_rings(graph, rim, members)[-1] if rim else members)
+        found.append(inmost[len(inmost) // 2])
+        left -= members
+    return found
+
+
+def _rings(graph: Graph, start: set[int], within: set[int]) -> list[set[int]]:
+    """The places so many links from `start`, for each number of links."""
+    rings, seen = [start], set(start)
+    while (
+        ring := ({other for place in rings[-1] for other, *_ in graph.links(place)} & within) - seen
+    ):
+        rings.append(ring)
+        seen |= ring
+    return rings
 
 
 class _Search:

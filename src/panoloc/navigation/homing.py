@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from panoloc.cameras import choose_camera
+from panoloc.cameras import CameraSpec, choose_camera, naming
 from panoloc.errors import CameraError, SourceError
 from panoloc.frame import Frame
 from panoloc.geometry import wrap
 from panoloc.localization import MIN_CONFIDENCE
 from panoloc.localization.fix import checked_confidence
-from panoloc.localization.query import CameraSpec, is_blank, view_of
-from panoloc.parallax.motion import LEAST_PARALLAX, Motion, find_motion
-from panoloc.parallax.patches import Panorama
+from panoloc.phrases import option
+from panoloc.registration.capture import capture, known_up, least_size, search_raster
+from panoloc.registration.features import Features
+from panoloc.registration.pairs import LEAST_PARALLAX, Registration, register
 from panoloc.sources import as_frame, read
 
 
@@ -66,29 +67,39 @@ class Homing:
         if not self.camera.extent.wraps:
             raise CameraError(
                 f"{goal.name or 'the goal image'}: homing needs an all-round view; "
-                "if this is one, name its kind with --camera"
+                f"if this is one, name its kind with {option('camera')}"
             )
-        view = view_of(self.camera, goal)
-        self._goal, self._is_blank = Panorama(view), is_blank(view)
+        self._raster = search_raster(self.camera)
+        self._goal = self._features(goal)
 
     def update(self, image: Any) -> HomeVector:
         """`image` is a grey or RGB array, a Frame, or a ROS image message. Nothing is kept."""
-        view = view_of(self.camera, as_frame(image))
-        here = Panorama(view)
-        there = find_motion(self._goal, here)
+        here = self._features(as_frame(image))
+        there = register(self._goal, here)
         # Matching the other way round, which is cheap once the turn is known, checks the first.
-        back = find_motion(here, self._goal, turns=[-there.step.yaw], thorough=False)
-        same_scene = 0.0 if self._is_blank or is_blank(view) else _same_scene(there, back)
+        back = register(here, self._goal, yaw=-there.estimate.pose.yaw)
+        same_scene = (
+            0.0 if self._goal.view.is_blank or here.view.is_blank else _same_scene(there, back)
+        )
         confidence = same_scene * _has_direction(there, back)
         return HomeVector(
             _bearing(there, back) if confidence >= self.min_confidence else None,
-            there.step.yaw if same_scene >= self.min_confidence else None,
+            there.estimate.pose.yaw if same_scene >= self.min_confidence else None,
             confidence,
         )
 
     def run(self, source: Any) -> Iterator[tuple[Frame, HomeVector]]:
         """Each frame of whatever `read` takes, with its answer. Files are done on every core."""
-        return read(source, grey=True).prepared(self.update, self.camera.least_size)
+        return read(source, grey=True).prepared(
+            self.update, least_size(self.camera, self._raster, None)
+        )
+
+    def _features(self, frame: Frame) -> Features:
+        with naming(frame.name):
+            captured = capture(
+                self.camera, frame.image, self._raster, None, known_up(self.camera, frame)
+            )
+        return Features(captured.view, zenith=captured.zenith)
 
 
 def home(goal_image: Any, image: Any, camera: CameraSpec = "auto", **options: Any) -> HomeVector:
@@ -107,21 +118,25 @@ def one_frame(image: Any) -> Frame:
     return frames[0]
 
 
-def _same_scene(there: Motion, back: Motion) -> float:
+def _same_scene(there: Registration, back: Registration) -> float:
     """A logistic fit to real and simulated pairs: near, far, and of different sites."""
-    support = max((there.support + back.support) / 2, 1e-3)
-    discord = min(abs(wrap(there.bearing_back - back.bearing)), 1.0)
-    odds = 105 * math.pow(support, 3.5) / (there.error + 0.02) * math.exp(-1.9 * discord)
+    score = max((there.score + back.score) / 2, 1e-3)
+    discord = min(abs(wrap(there.estimate.bearing_back - back.estimate.bearing)), 1.0)
+    odds = 105 * math.pow(score, 3.5) / (there.estimate.error + 0.02) * math.exp(-1.9 * discord)
     return odds / (1 + odds)
 
 
-def _has_direction(there: Motion, back: Motion) -> float:
+def _has_direction(there: Registration, back: Registration) -> float:
     """The chance that a short step's own error turns it by less than 30 degrees."""
-    error = math.hypot(min(max(there.error, back.error), 0.02), LEAST_PARALLAX)
-    return math.erf(0.5 * min(there.parallax, back.parallax) / error / math.sqrt(2))
+    error = math.hypot(min(max(there.estimate.error, back.estimate.error), 0.02), LEAST_PARALLAX)
+    return math.erf(
+        0.5 * min(there.estimate.parallax, back.estimate.parallax) / error / math.sqrt(2)
+    )
 
 
-def _bearing(there: Motion, back: Motion) -> float:
-    offset = wrap(back.bearing - there.bearing_back)
-    share = back.support / max(there.support + back.support, 1e-9)
-    return wrap(there.bearing_back + offset * (share if abs(offset) < 0.6 else share > 0.5))
+def _bearing(there: Registration, back: Registration) -> float:
+    offset = wrap(back.estimate.bearing - there.estimate.bearing_back)
+    share = back.score / max(there.score + back.score, 1e-9)
+    return wrap(
+        there.estimate.bearing_back + offset * (share if abs(offset) < 0.6 else share > 0.5)
+    )

@@ -23,19 +23,22 @@ class Instruction(NamedTuple):
     text: str
 
 
-def instructions(site: Map, places: list[int], links: list[Link], sides: int) -> list[Instruction]:
+def instructions(
+    site: Map, places: list[int], links: list[Link], views: list[float], sides: int
+) -> list[Instruction]:
     """One for each straight stretch, and one for the end.
 
     Args:
+        views: How many distinct views each place lies from the first.
         sides: 1 if the map's left is the robot's, -1 if it is its right, 0 if that is unknown.
     """
     labels = [site.place(place).label for place in places]
     names = [label or f"place {place}" for label, place in zip(labels, places, strict=True)]
     points = _laid_out(links)
-    corners = _corners(points, site.survey.stride)
+    corners = _corners(points, views[-1])
     said = []
     for before, start, end in zip([None, *corners], corners, corners[1:], strict=False):
-        if site.survey.has_poses:
+        if site.has_poses:
             metres = sum(link.length for link in links[start:end])
             far = f"{metres:.0f} m" if metres >= 9.5 else f"{metres:.1f} m"
         else:
@@ -59,12 +62,12 @@ def _laid_out(links: list[Link]) -> NDArray[np.complex128]:
     return np.append(0j, np.nan_to_num(steps).cumsum())
 
 
-def _corners(points: NDArray[np.complex128], stride: int) -> list[int]:
+def _corners(points: NDArray[np.complex128], views: float) -> list[int]:
     """The ends, and the positions of the bends between them."""
     if len(points) == 1:
         return []
     line = np.column_stack([points.real, points.imag]).astype(np.float32)
-    stray = _STRAY * stride * float(np.median(abs(np.diff(points))))
+    stray = _STRAY * float(abs(np.diff(points)).sum()) / views
     kept = set(map(tuple, cv2.approxPolyDP(line, stray, closed=False).reshape(-1, 2).tolist()))
     bends = [at for at, point in enumerate(line.tolist()[1:-1], 1) if tuple(point) in kept]
     corners = [0]

@@ -1,13 +1,12 @@
 """From bearings in a view to bearings from the robot's front, which must not be left to chance."""
 
 import logging
-import math
-from typing import NamedTuple
 
-from panoloc.cameras import Camera
+from panoloc.cameras import Camera, Mounting
+from panoloc.cameras.camera import checked_forward
 from panoloc.errors import CameraError
-from panoloc.geometry import wrap
 from panoloc.maps import Map
+from panoloc.phrases import option
 
 log = logging.getLogger(__name__)
 
@@ -16,52 +15,47 @@ _AGAINST_ODOMETRY, _AGAINST_ADVICE = 1.0, 2.0
 _CLEAR_TURN, _CLEAR_ADVICE, _BEHIND = 0.03, 0.3, 2.5
 
 
-class Front(NamedTuple):
-    """`side` is -1 if a view's left is the robot's right; `front` is then its front's bearing."""
-
-    side: int
-    front: float
-
-    def bearing(self, in_view: float) -> float:
-        return wrap(self.side * in_view - self.front)
-
-
 def check_known(site: Map, forward: float | None, mirrored: bool | None) -> None:
     """Refuse to steer by a mounting that neither the map nor the user has settled."""
-    if forward is not None and not math.isfinite(forward):
-        raise CameraError("the forward direction must be a finite angle")
-    doubts = {}
-    if forward is None and not site.survey.knows_forward and site.camera.extent.wraps:
-        doubts["which way is forward"] = "--forward-deg"
-    if mirrored is None and not site.survey.knows_handedness:
-        doubts["whether its images are mirror-imaged"] = "--mirrored or --not-mirrored"
-    if doubts:
+    if forward is not None:
+        checked_forward(forward)
+    unknown = {}
+    if forward is None and not site.camera.mounting.knows_forward and site.camera.extent.wraps:
+        unknown["which way is forward"] = option("forward")
+    if mirrored is None and not site.camera.mounting.knows_handedness:
+        unknown["whether its images are mirror-imaged"] = _either()
+    if unknown:
         raise CameraError(
-            f"{site.path}: the map doesn't show {' or '.join(doubts)}, so it can't steer; "
-            f"pass {', and '.join(doubts.values())}"
+            f"{site.path}: the map doesn't show {' or '.join(unknown)}, so it can't steer; "
+            f"pass {', and '.join(unknown.values())}"
         )
 
 
-def mounting_of(site: Map, camera: Camera, forward: float | None, mirrored: bool | None) -> Front:
-    """The user's word is about the camera's own images, as in `build`, and overrules the map's."""
-    side = 1 if mirrored in (None, camera.mirrored) else -1
+def mounting_of(
+    site: Map, camera: Camera, forward: float | None, mirrored: bool | None
+) -> Mounting:
+    """From the views to the robot.
+
+    The user's word is about the camera's own images, as in `build`, and overrules the map's.
+    """
+    change = Mounting(mirrored=mirrored not in (None, camera.mounting.mirrored))
     if forward is not None:
-        return Front(side, forward - side * camera.forward)
-    if camera is not site.camera and camera.extent.wraps and not camera.knows_forward:
+        return change._replace(forward=forward - change.side * camera.mounting.forward)
+    if camera is not site.camera and camera.extent.wraps and not camera.mounting.knows_forward:
         raise CameraError(
             f"{site.path}: nothing shows which way is forward for another camera than the map's; "
-            "pass --forward-deg"
+            f"pass {option('forward')}"
         )
-    return Front(side, 0.0)
+    return change
 
 
 def sides_of(site: Map, mirrored: bool | None) -> int:
     """1 if the map's left is the robot's, -1 if it is its right, and 0 if that is unknown."""
     if mirrored is not None:
-        return 1 if mirrored == site.camera.mirrored else -1
-    if not site.survey.knows_handedness:
-        log.info("The map can't tell left from right; pass --mirrored or --not-mirrored.")
-    return int(site.survey.knows_handedness)
+        return 1 if mirrored == site.camera.mounting.mirrored else -1
+    if not site.camera.mounting.knows_handedness:
+        log.info("The map can't tell left from right; pass %s.", _either())
+    return int(site.camera.mounting.knows_handedness)
 
 
 class MirrorWatch:
@@ -79,8 +73,8 @@ class MirrorWatch:
             self._against_odometry += _contrary(turn, by_odometry)
             if self._against_odometry > _AGAINST_ODOMETRY:
                 raise CameraError(
-                    "the images turn one way and the odometry the other; change --mirrored or "
-                    "--not-mirrored, or make the odometry's yaw run counter-clockwise"
+                    "the images turn one way and the odometry the other; change "
+                    f"{_either()}, or make the odometry's yaw run counter-clockwise"
                 )
         elif abs(advised) >= _CLEAR_ADVICE and not self._warned:
             # Only a warning, since a recording or a robot driven by hand needn't take advice.
@@ -90,8 +84,13 @@ class MirrorWatch:
                 self._warned = True
                 log.warning(
                     "The robot keeps turning away from the bearing. If it is steering by it, the "
-                    "images are mirror-imaged (--mirrored), or its motors turn right for left."
+                    "images are mirror-imaged (%s), or its motors turn right for left.",
+                    option("mirrored", True),
                 )
+
+
+def _either() -> str:
+    return f"{option('mirrored', True)} or {option('mirrored', False)}"
 
 
 def _contrary(turn: float, expected: float) -> float:

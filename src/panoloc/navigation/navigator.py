@@ -1,5 +1,6 @@
 """A bearing for each frame, to a goal or along a taught pass."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Iterator
@@ -7,29 +8,31 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from panoloc.cameras import CameraSpec
 from panoloc.errors import MethodError, RouteError
 from panoloc.frame import Frame
 from panoloc.geometry import Pose, wrap
 from panoloc.localization import MIN_CONFIDENCE, Fix, Tracker
-from panoloc.localization.query import CameraSpec, Query
+from panoloc.localization.query import Query
+from panoloc.localization.verification import Observation
 from panoloc.maps import Map
 from panoloc.maps.map import check_open
 from panoloc.navigation.closer_look import CloserLook
 from panoloc.navigation.forward_trail import ForwardTrail
-from panoloc.navigation.graph import surroundings
 from panoloc.navigation.mounting import MirrorWatch, check_known, mounting_of
 from panoloc.navigation.plans import FollowPass, ToGoal
 from panoloc.navigation.routes import links_along, pass_places, places_of
 from panoloc.navigation.trail import CREEP, Aim, Trail
+from panoloc.phrases import option
 from panoloc.sources import as_frame, read
 
-# A fix within this many links of the trail, so many distinct views back or on, is on the trail.
+# A fix is on the trail if it lies within so many distinct views of the stretch of it that runs from
+# so many views behind the robot to so many ahead.
 _BESIDE, _BACK, _ON = 3, 3, 6
-# With no fix, the robot goes a little further on this support from the trail's own views or, with
-# a forward camera, on this confidence in a place of the trail.
-_SURE_SUPPORT, _LIKELY = 0.25, 0.25
-# The trail matches as well as the fix from this share of its support. Look-alikes fall short.
-_AS_GOOD = 0.85
+# With no fix, the robot goes a little further if the trail's own views match with this inlier
+# score. A forward camera needs this confidence in a place of the trail instead.
+_SURE_SCORE, _LIKELY = 0.25, 0.25
+_AS_GOOD = 0.85  # The trail matches as well as the fix does, from this share of its inlier score.
 # Radians of bearing beyond which the robot should only turn.
 _TURN_ON_THE_SPOT = math.radians(50)
 
@@ -97,9 +100,10 @@ class Navigator:
         all_round = site.camera.extent.wraps
         if (goal is None) == (follow is None) or (follow is None and (reverse or resume)):
             raise RouteError("give either a goal, or a pass to follow, reverse or resume")
-        if not (site.has_parallax if all_round else site.method.name == "edges"):
+        if not (site.keeps_views if all_round else site.method.name == "edges"):
+            remedy = option("keep_views", True) if all_round else option("method", "edges")
             raise MethodError(
-                f"{site.path}: the method {site.method.name} can't steer; build with --method edges"
+                f"{site.path}: this {site.method.name} map can't steer; build with {remedy}"
             )
         if reverse and not all_round:
             raise RouteError(
@@ -119,7 +123,7 @@ class Navigator:
         self._odometry: Pose | None = None
         self._advised, self._last_sure = 0.0, 0
         self._reached: int | None = None
-        self._closer_look = CloserLook(site)
+        self._closer_look = CloserLook()
 
     @property
     def places(self) -> list[int]:
@@ -138,14 +142,14 @@ class Navigator:
 
     def _step(self, frame: Frame, query: Query) -> Step:
         mounting = mounting_of(self.map, self.tracker.read.camera([frame]), *self._given)
-        fix = self.tracker.update_query(query, frame.odometry)
+        fix, seen = self.tracker.track(query, frame)
         before, self._odometry = self._odometry, frame.odometry
         advised, self._advised = self._advised, 0.0
         if self._stays_arrived(fix):
             return self._arrived(fix)
-        aim = None if query.blank else self._aim(query, fix)
+        aim = None if query.blank else self._aim(seen, fix)
         if aim is None or self._trail is None:
-            glimpse = self._closer_look.bearing(query, self.tracker.matches, fix)
+            glimpse = self._closer_look.bearing(seen, fix)
             if glimpse is None:
                 return Step(Status.LOST, fix)
             bearing = mounting.bearing(glimpse)
@@ -154,7 +158,7 @@ class Navigator:
         if aim.turn is not None:
             turned = wrap(self._odometry.yaw - before.yaw) if before and self._odometry else None
             self._watch.see(mounting.side * aim.turn, turned, advised)
-        places, has_poses = self._trail.places, self.map.survey.has_poses
+        places, has_poses = self._trail.places, self.map.has_poses
         self._plan.note_remaining(len(places) - 1 - self._trail.at)
         if aim.arrived:
             self._reached = places[-1]
@@ -167,60 +171,68 @@ class Navigator:
 
     def _stays_arrived(self, fix: Fix) -> bool:
         """Until the robot is seen elsewhere. A forward camera can't lead it back, so for good."""
-        if self._reached is None or not self.map.has_parallax:
+        if self._reached is None or not self.map.has_geometry:
             return self._reached is not None
-        if fix.place is None or abs(fix.place - self._reached) >= self.map.survey.stride:
+        if fix.place is None or fix.place not in self.map.graph.around(self._reached, 0.99):
             self._reached = None
         return self._reached is not None
 
     def _arrived(self, fix: Fix) -> Step:
-        metres = 0.0 if self.map.survey.has_poses else None
+        metres = 0.0 if self.map.has_poses else None
         return Step(Status.ARRIVED, fix, None, 0.0, None, 0, metres)
 
-    def _aim(self, query: Query, fix: Fix) -> Aim | None:
+    def _aim(self, seen: Observation, fix: Fix) -> Aim | None:
         """Keep to the trail while it is in sight and the fix doesn't speak against it."""
+        query = seen.query
         if fix.place is None:
             aim = self._aim_in_doubt(query, fix)
             return None if aim is None or aim.arrived else aim
         trail = self._trail
         if trail:
-            stride = self.map.survey.stride
-            near = set(trail.places[max(0, trail.at - _BACK * stride) : trail.at + _ON * stride])
-            around = surroundings(self.map, fix.place, _BESIDE)
+            near, around = (
+                set(_stretch(trail, -_BACK, _ON)),
+                self.map.graph.around(fix.place, _BESIDE).tolist(),
+            )
             aim = trail.aim(query)
-            if aim and (self._rivals_the_fix(aim) or not near.isdisjoint(around)):
+            if aim and (_rivals_the_fix(aim, seen) or not near.isdisjoint(around)):
                 self._last_sure = trail.at
                 return aim
         return self._replanned(fix.place).aim(query)
 
     def _aim_in_doubt(self, query: Query, fix: Fix) -> Aim | None:
         """A little further, if this looks like where the robot ought to be."""
-        trail, reach = self._trail, _ON * self.map.survey.stride
-        if trail and trail.at > self._last_sure + reach:
+        trail = self._trail
+        if trail and trail.views[trail.at] > trail.views[self._last_sure] + _ON:
             return None
-        if self.map.has_parallax:
+        if self.map.has_geometry:
             aim = trail.aim(query) if trail else None
-            return aim if aim and aim.support >= _SURE_SUPPORT else None
+            return aim if aim and aim.score >= _SURE_SCORE else None
         # A forward camera seldom gets sure standing still, but a pass is begun at its start.
-        expected = (
-            trail.places[trail.at : trail.at + reach] if trail else self._plan.expected(reach // 2)
-        )
+        expected = _stretch(trail, 0, _ON) if trail else self._plan.expected(_ON / 2)
         if fix.confidence < _LIKELY or fix.candidates[0].place not in expected:
             return None
         return (trail or self._replanned(fix.candidates[0].place)).aim(query)
 
     def _replanned(self, place: int) -> Trail | ForwardTrail:
         places, self._last_sure = self._plan.way_from(place), 0
-        self._trail = (Trail if self.map.has_parallax else ForwardTrail)(self.map, places)
-        if self.map.survey.has_poses:
+        self._trail = (Trail if self.map.has_geometry else ForwardTrail)(self.map, places)
+        if self.map.has_poses:
             lengths = (link.length for link in links_along(self.map, places))
             self._metres = list(itertools.accumulate(lengths, initial=0.0))
         return self._trail
 
-    def _rivals_the_fix(self, aim: Aim) -> bool:
-        """Two visits to a spot may be unlinked; replanning from the other can lead in circles."""
-        motions = self.tracker.matches.motions.values() if self.tracker.matches else []
-        return aim.support >= _AS_GOOD * max((motion.support for motion in motions), default=1)
+
+def _stretch(trail: Trail | ForwardTrail, first: float, last: float) -> list[int]:
+    """The trail's places between two numbers of distinct views from the robot."""
+    start, end = (bisect.bisect_left(trail.views, trail.views[trail.at] + n) for n in (first, last))
+    return trail.places[start:end]
+
+
+def _rivals_the_fix(aim: Aim, seen: Observation) -> bool:
+    """Two visits to a spot may be unlinked; replanning from the other can lead in circles."""
+    return aim.score >= _AS_GOOD * max(
+        (each.found.score for each in seen.hypotheses.values()), default=1
+    )
 
 
 def _paced(pace: float, bearing: float) -> float:

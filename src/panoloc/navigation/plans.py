@@ -1,10 +1,11 @@
 """Which places to pass, from wherever the robot turns out to be."""
 
+import bisect
 import itertools
 
 from panoloc.maps import Map
-from panoloc.navigation.graph import link_between, surroundings
-from panoloc.navigation.routes import way_between
+from panoloc.navigation.graph import link_between
+from panoloc.navigation.routes import views_along, way_between
 
 # A robot found up to this many distinct views further along a pass is not sent back for them.
 _MAY_SKIP = 4
@@ -16,7 +17,7 @@ class ToGoal:
     def __init__(self, site: Map, goals: list[int]) -> None:
         self._site, self._goals = site, goals
 
-    def expected(self, count: int) -> list[int]:
+    def expected(self, views: float) -> list[int]:
         """The robot may start anywhere."""
         return []
 
@@ -41,15 +42,17 @@ class FollowPass:
             # A pass that shares places with an earlier one, or dropped frames, may skip some.
             linked = link_between(site, start, end)
             self._places += [end] if linked else way_between(site, [start], [end])[1:]
+        self._views = views_along(site, self._places)
 
-    def expected(self, count: int) -> list[int]:
+    def expected(self, views: float) -> list[int]:
         """Where the robot is likely to start."""
-        return self._places[:count]
+        return self._places[: bisect.bisect(self._views, views)]
 
     def way_from(self, place: int) -> list[int]:
         site, left = self._site, self._places[self._done :]
-        in_reach = left if self._resume else left[: _MAY_SKIP * site.survey.stride]
-        beside = set(surroundings(site, place, 1))
+        furthest = bisect.bisect_left(self._views, self._views[self._done] + _MAY_SKIP)
+        in_reach = left if self._resume else self._places[self._done : furthest]
+        beside = {place, *(link.to for link in site.links(place))}
         # The earliest visit, since a loop ends where it began.
         at = next((at for at, other in enumerate(in_reach) if other in beside), 0)
         if place in left[at : at + 3]:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from panoloc.cameras import CameraSpec
 from panoloc.errors import RouteError
 from panoloc.localization import Locator
-from panoloc.localization.query import CameraSpec
 from panoloc.maps import Link, Map
 from panoloc.maps.map import check_open
-from panoloc.navigation.graph import link_between, shortest_way
+from panoloc.navigation.graph import link_between, middles, shortest_way
 from panoloc.navigation.homing import one_frame
 from panoloc.navigation.instructions import Instruction, instructions
 from panoloc.navigation.mounting import sides_of
@@ -53,21 +53,24 @@ def route(
     check_open(site)
     places = way_between(site, places_of(site, start, camera), places_of(site, goal, camera))
     links = links_along(site, places)
-    metres = sum(link.length for link in links) if site.survey.has_poses else None
-    return Route(places, links, metres, instructions(site, places, links, sides_of(site, mirrored)))
+    metres = sum(link.length for link in links) if site.has_poses else None
+    return Route(
+        places,
+        links,
+        metres,
+        instructions(site, places, links, views_along(site, places), sides_of(site, mirrored)),
+    )
 
 
 def places_of(site: Map, goal: Any, camera: CameraSpec | None = None) -> list[int]:
     """The places that would do as `goal`.
 
-    Where a label covers a run of places, such as a room, that is the middle one, not the doorway.
+    Where a label covers several linked places, such as a room, that is the middle one.
     """
     if isinstance(goal, int | np.integer):
         return site.find(int(goal))
     if isinstance(goal, str) and not _is_photo(goal):
-        named = np.array(site.find(goal))
-        runs = np.split(named, np.flatnonzero(np.diff(named) > 1) + 1)
-        return [int(run[len(run) // 2]) for run in runs]
+        return middles(site, site.find(goal))
     photo = one_frame(goal)
     fix = Locator(site, camera=camera).locate(photo)
     if fix.place is None:
@@ -114,6 +117,13 @@ def links_along(site: Map, places: list[int]) -> list[Link]:
             )
         links.append(link)
     return links
+
+
+def views_along(site: Map, places: list[int]) -> list[float]:
+    """How many distinct views each place of a way lies from its start."""
+    graph = site.graph
+    numbers = [graph.edges_at(start)[end] for start, end in itertools.pairwise(places)]
+    return list(itertools.accumulate(graph.edges["span"][numbers].tolist(), initial=0.0))
 
 
 def _is_photo(text: str) -> bool:

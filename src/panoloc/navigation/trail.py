@@ -1,9 +1,11 @@
-"""Steering along a row of places by parallax.
+"""Steering along a row of places, by the robot's pose against their views.
 
-Distances here are shares of the distance to the scene, so they shrink where the way is narrow.
-Points are complex numbers, x + iy, in the frame of the waypoint last passed.
+Every distance here is a share of the distance to the scene. So the robot keeps closer to the line
+where the way is narrow, and the map needs no scale. Points are complex numbers, x + iy, in the
+frame of the waypoint last passed.
 """
 
+import bisect
 import cmath
 import math
 from collections import deque
@@ -11,28 +13,25 @@ from typing import NamedTuple
 
 from panoloc.geometry import Pose, wrap
 from panoloc.localization.query import Query
-from panoloc.maps import Map
-from panoloc.navigation.routes import links_along
-from panoloc.parallax.motion import LEAST_SUPPORT, Motion, find_motion
-from panoloc.parallax.patches import Panorama
+from panoloc.maps import Keyframe, Map
+from panoloc.navigation.routes import links_along, views_along
+from panoloc.registration.features import Features
+from panoloc.registration.pairs import CHANCE_SCORE, VIEW_STEP, Registration, register
 
-# A shorter leg has too rough a direction, and a longer one is halved where places allow.
-_SHORTEST_LEG, _USUAL_LEG, _LONGEST_LEG = 0.08, 0.18, 0.35
-# The robot aims between these distances along the trail, as far as it can without a line that
-# strays from the trail by more than `_CUT`.
-_LEAST_AHEAD, _MOST_AHEAD, _CUT = 0.16, 0.6, 0.035
-# How much nearer it aims for each unit that it is off the trail.
-_WARINESS = 1.5
-# The pace falls, down to a creep, as the point aimed at comes nearer than this.
-_FULL_PACE_AHEAD, CREEP = 0.5, 0.3
-# The end is reached within the first. The second does once it is abeam or behind, or where the
-# match can't tell less from nothing; and the robot has left again only beyond it.
-_ARRIVED, _CLOSE_ENOUGH = 0.035, 0.1
-# A quick match of less than good support is tried again thoroughly. The least is below that for
-# linking places, since the fix vouches for the place.
-_GOOD_SUPPORT, _LEAST_SUPPORT = 0.3, 0.15
-# A robot that seems to have passed more waypoints, or one by further, has been displaced.
+# Waypoints are chosen so that legs lie between these lengths. A shorter leg's direction is too
+# rough to steer by, and a longer one's far end is hard to match.
+_SHORTEST_LEG, _LONGEST_LEG = 0.08, 2 * VIEW_STEP
+# The robot aims at a point of the trail between these distances ahead.
+_LEAST_AHEAD, _MOST_AHEAD = 0.16, 0.6
+_CUT = 0.035  # The straight line to that point may cut a bend by this much.
+_WARINESS = 1.5  # The point comes this much nearer for each unit that the robot is off the trail.
+#: The least pace while going. It is full when the robot aims as far ahead as the second figure.
+CREEP, _FULL_PACE_AHEAD = 0.3, 0.5
+_ARRIVED = 0.035  # The robot has arrived this near the end.
+_CLOSE_ENOUGH = 0.1  # So it has this near, if it has gone past the end or had arrived before.
+# A robot that seems to pass more waypoints in one frame, or one at this distance, was carried.
 _PASSED_AT_ONCE, _FURTHEST_PAST = 4, 0.45
+_LEAST_SCORE = 1.25 * CHANCE_SCORE  # A low bar will do, since the fix vouches for the place.
 
 
 class Aim(NamedTuple):
@@ -42,21 +41,21 @@ class Aim(NamedTuple):
         bearing: In the view.
         pace: From 0 to 1; low at bends, off the trail and near its end.
         next: The position in the trail's places of the one being approached.
-        support: As in `Motion`; 0 for a forward camera.
+        score: The inlier score of the view against the trail's; 0 for a forward camera.
         turn: The robot's own since the last view.
     """
 
     bearing: float
     pace: float
     next: int
-    support: float
+    score: float
     arrived: bool
     turn: float | None = None
 
 
 class _Waypoint(NamedTuple):
     at: int
-    panorama: Panorama
+    keyframe: Keyframe
     leg: Pose  # From the waypoint before.
 
 
@@ -65,7 +64,8 @@ class Trail:
 
     def __init__(self, site: Map, places: list[int]) -> None:
         self._site, self.places = site, places
-        self._ahead = deque([_Waypoint(0, self._panorama(0), Pose(0, 0))])
+        self.views = views_along(site, places)
+        self._ahead = deque([_Waypoint(0, site.keyframe(places[0]), Pose(0, 0))])
         self._yaw: float | None = None
         self._arrived = False
 
@@ -76,14 +76,14 @@ class Trail:
 
     def aim(self, query: Query) -> Aim | None:
         """None if the view is not of this part of the trail."""
-        seen: dict[int, Motion] = {}
+        seen: dict[int, Registration] = {}
         yaw_before, turn = self._yaw, None
         for _ in range(_PASSED_AT_ONCE):
             points = self._points()
             found = self._locate(query, seen)
             if found is None:
                 return None
-            pose, support = found
+            pose, score = found
             if turn is None and yaw_before is not None:
                 turn = wrap(pose.yaw - yaw_before)
             robot, self._yaw = complex(pose.x, pose.y), pose.yaw
@@ -97,39 +97,41 @@ class Trail:
             return None
 
         next_at = self._ahead[min(1, len(self._ahead) - 1)].at
-        end = seen.get(len(self.places) - 1)
-        if end and end.support >= _LEAST_SUPPORT and end.parallax < _LEAST_AHEAD:
+        last = seen.get(len(self.places) - 1)
+        if last and last.score >= _LEAST_SCORE and (end := last.estimate).parallax < _LEAST_AHEAD:
             is_past = len(points) == 2 and _foot(robot, *points) == points[1]
-            will_do = self._arrived or is_past or end.parallax < 1.5 * end.error
+            will_do = (
+                self._arrived or is_past or end.parallax < 1.5 * end.error * end.depths.typical
+            )
             self._arrived = end.parallax < (_CLOSE_ENOUGH if will_do else _ARRIVED)
-            return Aim(end.bearing_back, CREEP, next_at, end.support, self._arrived, turn)
+            return Aim(end.bearing_back, CREEP, next_at, last.score, self._arrived, turn)
         self._arrived = False
         target = _target(robot, points)
         pace = min(1.0, max(CREEP, abs(target - robot) / _FULL_PACE_AHEAD))
-        return Aim(
-            wrap(cmath.phase(target - robot) - pose.yaw), pace, next_at, support, False, turn
-        )
+        return Aim(wrap(cmath.phase(target - robot) - pose.yaw), pace, next_at, score, False, turn)
 
-    def _locate(self, query: Query, seen: dict[int, Motion]) -> tuple[Pose, float] | None:
-        """The robot's pose, from the waypoints behind and ahead of it, and the support for that."""
-        poses, weights, support = [], [], 0.0
+    def _locate(self, query: Query, seen: dict[int, Registration]) -> tuple[Pose, float] | None:
+        """The robot's pose by the waypoints behind and ahead, and their best inlier score."""
+        poses, weights, score = [], [], 0.0
         for count, waypoint in enumerate(list(self._ahead)[:2]):
             origin = waypoint.leg if count else Pose(0, 0)
             if waypoint.at not in seen:
                 expected = None if self._yaw is None else self._yaw - origin.yaw
-                seen[waypoint.at] = _sighted(waypoint.panorama, query.panorama, expected)
-            motion = seen[waypoint.at]
-            poses.append(origin.compose(motion.step))
-            weights.append(motion.support**4 / (motion.parallax + 0.1))
-            support = max(support, motion.support)
-        if support < _LEAST_SUPPORT:
+                seen[waypoint.at] = _registered(
+                    waypoint.keyframe, query.features_for(waypoint.keyframe), expected
+                )
+            found = seen[waypoint.at]
+            poses.append(origin.compose(found.estimate.step))
+            weights.append(found.score**4 / (found.estimate.parallax + 0.1) + 1e-12)
+            score = max(score, found.score)
+        if score < _LEAST_SCORE:
             return None
         best, other = (poses[0], poses[-1]) if weights[0] >= weights[-1] else poses[::-1]
         offset = best.step_to(other)
-        if abs(offset.yaw) > 0.2 or math.hypot(offset.x, offset.y) > _USUAL_LEG:
-            return best, support
+        if abs(offset.yaw) > 0.2 or math.hypot(offset.x, offset.y) > VIEW_STEP:
+            return best, score
         share = min(weights) / sum(weights)
-        return best.compose(Pose(*(share * part for part in offset))), support
+        return best.compose(Pose(*(share * part for part in offset))), score
 
     def _points(self) -> list[complex]:
         """The waypoints, as far ahead as the robot may aim."""
@@ -146,15 +148,19 @@ class Trail:
 
     def _waypoint_after(self, last: _Waypoint) -> _Waypoint:
         """The next place that is a proper leg away, however dense the map is here."""
-        end, stride = len(self.places) - 1, self._site.survey.stride
+        end, views = len(self.places) - 1, 1.0
         while True:
-            found = self._measured(last, min(last.at + stride, end))
-            if stride == 1 or math.hypot(found.leg.x, found.leg.y) < _LONGEST_LEG:
+            found = self._measured(last, self._on_from(last.at, views))
+            if found.at == last.at + 1 or math.hypot(found.leg.x, found.leg.y) < _LONGEST_LEG:
                 break
-            stride //= 2
+            views /= 2
         while found.at < end and math.hypot(found.leg.x, found.leg.y) < _SHORTEST_LEG:
-            found = self._measured(last, min(found.at + (stride + 1) // 2, end))
+            found = self._measured(last, self._on_from(found.at, views / 2))
         return found
+
+    def _on_from(self, at: int, views: float) -> int:
+        """The furthest position within so many distinct views of one, or else the next."""
+        return max(at + 1, bisect.bisect(self.views, self.views[at] + views * 1.001) - 1)
 
     def _measured(self, last: _Waypoint, at: int) -> _Waypoint:
         """By the views, which stay true where poses have drifted; failing them, by the links."""
@@ -162,24 +168,16 @@ class Trail:
         for link in links_along(self._site, self.places[last.at : at + 1]):
             step = cmath.rect(link.length, link.bearing)
             linked = linked.compose(Pose(step.real, step.imag, link.turn))
-        panorama = self._panorama(at)
-        motion = find_motion(last.panorama, panorama, turns=[linked.yaw])
-        if motion.support >= LEAST_SUPPORT:
-            return _Waypoint(at, panorama, motion.step)
+        keyframe = self._site.keyframe(self.places[at])
+        found = _registered(last.keyframe, keyframe.features, linked.yaw)
+        if found.score >= CHANCE_SCORE:
+            return _Waypoint(at, keyframe, found.estimate.step)
         step = cmath.rect(_LONGEST_LEG, math.atan2(linked.y, linked.x))
-        return _Waypoint(at, panorama, Pose(step.real, step.imag, linked.yaw))
-
-    def _panorama(self, at: int) -> Panorama:
-        return Panorama(self._site.view(self.places[at]))
+        return _Waypoint(at, keyframe, Pose(step.real, step.imag, linked.yaw))
 
 
-def _sighted(place: Panorama, view: Panorama, expected_yaw: float | None) -> Motion:
-    if expected_yaw is None:
-        return find_motion(place, view)
-    quick = find_motion(place, view, turns=[expected_yaw], thorough=False)
-    if quick.support >= _GOOD_SUPPORT and abs(wrap(quick.step.yaw - expected_yaw)) < 0.5:
-        return quick
-    return max(quick, find_motion(place, view), key=lambda motion: motion.support)
+def _registered(keyframe: Keyframe, view: Features, yaw: float | None) -> Registration:
+    return register(keyframe.features, view, keyframe.depths, yaw)
 
 
 def _has_passed(robot: complex, last: complex, waypoint: complex, after: complex) -> bool:
@@ -187,7 +185,7 @@ def _has_passed(robot: complex, last: complex, waypoint: complex, after: complex
     if foot == waypoint or abs(robot - waypoint) < _SHORTEST_LEG:
         return True
     inside_the_bend = abs(robot - _foot(robot, waypoint, after)) < abs(robot - foot)
-    return inside_the_bend and abs(robot - waypoint) < _USUAL_LEG
+    return inside_the_bend and abs(robot - waypoint) < VIEW_STEP
 
 
 def _target(robot: complex, points: list[complex]) -> complex:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from panoloc.maps import Kind
 from panoloc.maps.summary import Fact, Summary
 from panoloc.report.files import check_output, check_unread, write_page
 from panoloc.report.map_layout import Doubles, lay_out
@@ -38,7 +39,7 @@ def write_map_report(
     posed = np.isfinite(summary.poses[:, 0]).any()
     data = {"places": places, "goals": list(goals.values()), "metre": scale if posed else None}
     width, height = spots.max(axis=0).tolist()
-    driven = summary.links.driven != 0
+    driven = summary.links["kind"] == Kind.DRIVEN
     drawing = tag(
         "svg",
         tag("path", id="other", d=_lines(summary, spots, ~driven)),
@@ -84,12 +85,12 @@ def _notes(summary: Summary, shown: int) -> list[str]:
     if posed.all():
         notes.append("Drawn from the poses, with x to the right and y up.")
     elif posed.any():
-        notes.append(f"Drawn from the poses; the {(~posed).sum():,} places with none, from links.")
-    elif not site.has_parallax:
+        notes.append(f"Drawn from the poses; the {(~posed).sum():,} places with none lie apart.")
+    elif not summary.table.sources.any():
         notes.append("With neither poses nor directions, this shows only what leads to what.")
     else:
-        notes.append("Laid out from the links' directions. With no poses, distances are rough.")
-        if not site.survey.knows_handedness:
+        notes.append("Drawn from the images. It has a shape, but no scale.")
+        if not site.camera.mounting.knows_handedness:
             notes.append("The camera's handedness is in doubt, so this may be a mirror image.")
     if summary.parts.any():
         notes.append(f"It has {summary.parts.max() + 1:,} parts, with no route between them.")
@@ -97,7 +98,7 @@ def _notes(summary: Summary, shown: int) -> list[str]:
         notes.append(f"{shown:,} of its {len(site):,} places are shown, spread evenly.")
     if len(summary.labels) > MOST_LABELS:
         notes.append(f"Only {MOST_LABELS} labels are listed; `panoloc info` gives them all.")
-    if not site.method.stores_views:
+    if not site.keeps_views:
         notes.append(f"The method {site.method.name} keeps no views to show.")
     return notes
 
@@ -120,7 +121,7 @@ def _described(summary: Summary, number: int, spot: list[int]) -> dict[str, obje
     if place.pose:
         x, y, yaw = place.pose
         about += f" · x {x:z.2f} m, y {y:z.2f} m, yaw {math.degrees(yaw):z.0f}°"
-    if site.method.stores_views:
+    if site.keeps_views:
         view = data_address(site.view_jpeg(number), "jpeg")
     return {"number": number, "at": spot, "label": place.label, "about": about, "view": view}
 
@@ -153,7 +154,7 @@ def _thinned(spots: NDArray[np.int64], wanted: list[int]) -> list[int]:
 
 def _lines(summary: Summary, spots: NDArray[np.int64], which: NDArray[np.bool_]) -> str:
     """An SVG path. If there are too many links, one place stands for all in a square of a grid."""
-    ends, size = np.array([summary.links.start, summary.links.to])[:, which], 16
+    ends, size = np.array([summary.links["start"], summary.links["end"]], np.intp)[:, which], 16
     while ends.shape[1] > MOST_LINKS:
         _, firsts, cell = np.unique(_cells(spots, size), return_index=True, return_inverse=True)
         low, high = np.sort(firsts[cell[ends]], axis=0)

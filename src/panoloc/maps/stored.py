@@ -1,27 +1,30 @@
-"""A map's places, links, passes and views: all that needs neither its method nor its keys."""
+"""A map's places, edges, passes and views: all that needs neither its method nor its keys."""
 
 import contextlib
-import math
 import os
 import struct
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from panoloc.cameras import Camera
 from panoloc.errors import CameraError, MapError, MethodError, RouteError
-from panoloc.geometry import Pose
-from panoloc.maps import records
-from panoloc.maps.file import MapFile
-from panoloc.maps.graph import LinkTable, PlaceTable
-from panoloc.maps.header import Header, Survey, TooLargeError
-from panoloc.maps.records import Link, Pass, Place
+from panoloc.maps.edges import PAGE, Edge, Link, unpack_page
+from panoloc.maps.file import FORMAT_VERSION, MapFile
+from panoloc.maps.graph import Graph
+from panoloc.maps.header import Header, TooLargeError
+from panoloc.maps.keyframes import jpeg_of, unpack_view
+from panoloc.maps.records import Pass, Place, PlaceTable
 from panoloc.methods import Method
+from panoloc.phrases import option
 from panoloc.view import View
+lazy from panoloc.maps import format1
 
 #: A place's number, or a label.
 type Goal = int | str
@@ -54,6 +57,9 @@ def read_header(file: MapFile) -> Header:
 def opening(path: str | os.PathLike[str]) -> Iterator[MapFile]:
     """A file that holds still during the block, and stays open unless that fails."""
     file = MapFile.open(Path(path))
+    if file.version < FORMAT_VERSION:
+        file.close()
+        file = format1.OldFile.open(Path(path))
     try:
         with file.transaction():
             yield file
@@ -62,7 +68,7 @@ def opening(path: str | os.PathLike[str]) -> Iterator[MapFile]:
         raise
 
 
-class Outline:
+class StoredMap:
     """Opens at once, however large the map and whatever its method. `Map` adds the search."""
 
     def __init__(self, file: MapFile, header: Header) -> None:
@@ -86,12 +92,20 @@ class Outline:
         """So that an open map serves wherever its path does, as in `label` and `merge`."""
         return os.fspath(self.path)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file again."""
+        return type(self).open, (self._file.location,)
+
     def __len__(self) -> int:
-        return self.header.places
+        return self.header.counts.places
 
     @property
     def path(self) -> Path:
         return self._file.path
+
+    @property
+    def format(self) -> int:
+        return self._file.version
 
     @property
     def file_size(self) -> int:
@@ -106,22 +120,26 @@ class Outline:
         return self.header.method
 
     @property
-    def survey(self) -> Survey:
-        return self.header.survey
+    def has_poses(self) -> bool:
+        """Whether places have poses in metres."""
+        return self.header.coordinates.metric
 
     @property
-    def has_parallax(self) -> bool:
-        """Whether places keep all-round views, from which steps and bearings can be found."""
-        return self.method.stores_views and self.camera.extent.wraps
+    def keeps_views(self) -> bool:
+        return self.header.search is not None
+
+    @property
+    def has_geometry(self) -> bool:
+        """Whether poses between views can be measured."""
+        return self.keeps_views and self.camera.extent.wraps
+
+    @cached_property
+    def graph(self) -> Graph:
+        with making_sense(self._file, "an edge"):
+            return Graph(len(self), self.edge_pages())
 
     def place(self, number: int) -> Place:
         return self._record("places", number, lambda data: Place.unpack(number, data))
-
-    def poses(self, numbers: Sequence[int]) -> list[Pose | None]:
-        """The poses of several places, in one read."""
-        rows = self._file.get("places", [self._checked(number) for number in numbers])
-        with making_sense(self._file, "a place"):
-            return [place.pose for place in map(Place.unpack, numbers, rows, strict=True)]
 
     def places(self) -> Iterator[Place]:
         with making_sense(self._file, "a place"):
@@ -135,37 +153,34 @@ class Outline:
             return PlaceTable.unpack(self._file.batches("places", len(self)))
 
     def links(self, number: int) -> list[Link]:
-        return self._record("links", number, self._links)
+        """The ways from a place that a robot can drive."""
+        return self.graph.links(self._checked(number))
 
     def all_links(self) -> Iterator[list[Link]]:
         """The links of each place in turn."""
-        with making_sense(self._file, "a link"):
-            yield from map(self._links, self._file.scan("links", len(self)))
+        return map(self.graph.links, range(len(self)))
 
-    def link_table(self) -> LinkTable:
-        """Every link once, as arrays: far quicker than `all_links` in a large map."""
-        with making_sense(self._file, "a link"):
-            return LinkTable.unpack(self._file.batches("links", len(self)), len(self))
+    def edge(self, number: int) -> Edge:
+        return Edge.unpack(self._edge_page(number // PAGE)[number % PAGE])
+
+    def edge_pages(self) -> Iterator[NDArray[Any]]:
+        """Every edge, in arrays of the type `EDGE`."""
+        return map(self._edge_page, range(-(-self.header.counts.edges // PAGE)))
 
     def passes(self) -> list[Pass]:
         with making_sense(self._file, "a pass"):
-            passes = list(map(Pass.unpack, self._file.scan("passes", self.header.passes)))
+            passes = list(map(Pass.unpack, self._file.scan("passes", self.header.counts.passes)))
         # A drive may have gone on since the map was opened.
         return [Pass(name, places[places < len(self)]) for name, places in passes]
 
     def view(self, number: int) -> View:
-        if not self.method.stores_views:
-            raise MethodError(
-                f"{self.path}: the method {self.method.name} keeps no views; build with edges"
-            )
-        camera = self.camera
-        image = self._record("views", number, lambda data: records.unpack_image(data, camera.shape))
-        return View(image, camera.mask, camera.extent)
+        """A place's view, as its method was given it."""
+        return self._unpacked(unpack_view, self._view_record(number)).resampled(self.camera.raster)
 
     def view_jpeg(self, number: int) -> bytes:
         """The view as it is stored."""
         self.view(number)
-        return self._file.get("views", [number])[0]
+        return jpeg_of(self._view_record(number))
 
     def find(self, goal: Goal) -> list[int]:
         """The places with this label, whatever its letter case; or else the one of this number."""
@@ -179,13 +194,19 @@ class Outline:
         known = ", ".join(map(repr, sorted(labels)[:20])) or "none; add one with `panoloc label`"
         raise RouteError(f"{self.path}: no place is labelled {goal!r}; its labels are: {known}")
 
-    def _links(self, data: bytes) -> list[Link]:
-        links, count = records.unpack_links(data), len(self)
-        for _, _, bearing, turn, length in links:
-            if length < 0 or not math.isfinite(bearing + turn + length):
-                raise ValueError("an impossible link")
-        # Places may have been appended since the map was opened.
-        return [link for link in links if link.to < count]
+    def _view_record(self, number: int) -> bytes:
+        if not self.keeps_views:
+            remedy = f"build it with {option('keep_views', True)}"
+            raise MethodError(f"{self.path}: the map keeps no views; {remedy}")
+        return self._file.get("views", [self._checked(number)])[0]
+
+    def _edge_page(self, number: int) -> NDArray[Any]:
+        page = self._unpacked(unpack_page, self._file.get("edges", [number])[0])
+        # Edges may have been appended since the map was opened.
+        count = min(PAGE, self.header.counts.edges - number * PAGE)
+        if len(page) < count:
+            raise self._file.damaged("some edges are missing")
+        return page[:count]
 
     def _checked(self, number: int) -> int:
         number = int(number) if isinstance(number, np.integer) else number

@@ -1,0 +1,61 @@
+"""Evidence: the log of how much likelier a view is at a place than somewhere unmapped.
+
+Its weights are in confidence.toml, which tools/fit_confidence.py writes.
+"""
+
+import math
+import tomllib
+from importlib import resources
+
+import numpy as np
+
+from panoloc.localization.ranking import Doubles, Ranking
+from panoloc.maps import Keyframe
+from panoloc.registration.pairs import Registration
+
+type Weights = dict[str, dict[str, float]]
+#: Which table of weights applies, and what each weight multiplies.
+type Terms = tuple[str, dict[str, float]]
+
+WEIGHTS: Weights = tomllib.loads((resources.files() / "confidence.toml").read_text("utf-8"))
+#: A tiny map is no surer of its few places than a map of this many.
+FEWEST_PLACES = 30
+_UNVERIFIED = -4.0
+
+
+def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:
+    """Look-alikes are far commoner than a Gaussian allows, so odds grow only as a power."""
+    own = WEIGHTS["appearance"]
+    chance = own["chance"] * max(1.0, crowd / own["crowd"])
+    return np.asarray(np.log(own["missed"] + (np.hypot(scores, 1) / chance) ** own["power"]))
+
+
+def terms_of(keyframe: Keyframe, found: Registration, raised: bool = False) -> Terms:
+    terms = {"bias": 1.0, "aligned": math.log1p(found.aligned)}
+    if found.consensus is not None:
+        return "far", terms | {"share": found.share}
+    return "near", terms | {
+        "corners": found.corner_share,
+        "parallax": min(found.estimate.parallax, 1.0),
+        "raised": raised,
+        "usual": keyframe.quality.score,
+        "look_alike": keyframe.quality.look_alike,
+    }
+
+
+def geometric_evidence(terms: Terms) -> float:
+    own = WEIGHTS[terms[0]]
+    return sum(own[name] * value for name, value in terms[1].items())
+
+
+def total_evidence(ranking: Ranking, verified: dict[int, float]) -> Doubles:
+    """For each ranked place, given the geometric evidence for those at some positions.
+
+    Geometry, where there is any, says all that appearance does. A place that wasn't worth
+    verifying then has none to speak of.
+    """
+    if not verified:
+        return appearance_evidence(ranking.scores, ranking.crowd)
+    evidence = np.full(len(ranking.places), min(*verified.values(), 0.0) + _UNVERIFIED)
+    evidence[list(verified)] = list(verified.values())
+    return evidence

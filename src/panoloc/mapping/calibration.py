@@ -1,0 +1,81 @@
+"""What a new map learns from its first passes, and then keeps: a mask, a mounting and a method."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from panoloc.errors import SourceError
+from panoloc.mapping import mounting as mountings
+from panoloc.mapping.decoys import decoys
+from panoloc.mapping.fixtures import scene_mask
+from panoloc.mapping.selection import Selection
+from panoloc.mapping.spool import Spool
+from panoloc.maps.header import Coordinates, Header
+from panoloc.methods import Method
+from panoloc.phrases import option
+from panoloc.registration.levelling import UP
+from panoloc.sources.source import spread
+from panoloc.view import View
+
+log = logging.getLogger(__name__)
+
+_FIT_VIEWS, _MASK_VIEWS = 256, 64  # Enough to learn from; more only take longer.
+
+
+def hide_fixtures(spool: Spool) -> None:
+    mask = scene_mask([_as_taken(spool, number) for number in spread(len(spool), _MASK_VIEWS)])
+    if mask is not None:
+        log.info("Ignoring %.1f%% of the view: it is fixed to the camera.", 100 - 100 * mask.mean())
+        spool.hide(mask)
+
+
+def find_mounting(spool: Spool, passes: Sequence[Selection], yaw_sign: int | None) -> int:
+    """Give the spool the mounting that its views show. Returns the sign of the poses' yaw."""
+    poses = spool.poses()
+    for chosen in passes:
+        spots = poses[chosen.numbers, :3]
+        spots = spots[np.isfinite(spots[:, 0])]
+        if len(spots) > 2 and chosen.views[-1] > 1 and not np.ptp(spots, axis=0).any():
+            raise SourceError(
+                "the poses all give one position, but the views differ; "
+                f"mend them, or pass {option('poses', 'none')}"
+            )
+    if not spool.camera.extent.wraps:
+        spool.camera = spool.camera.knowing(True, True)
+        return yaw_sign or 1
+    change, yaw_sign = mountings.find(spool, passes, yaw_sign)
+    spool.remount(change)
+    return yaw_sign
+
+
+def first_header(
+    spool: Spool,
+    passes: Sequence[Selection],
+    method: Method,
+    coordinates: Coordinates,
+    keeps_views: bool,
+) -> Header:
+    kept, raster = [number for chosen in passes for number in chosen.numbers], spool.camera.raster
+    views = [spool.capture(kept[at]).view.resampled(raster) for at in spread(len(kept), _FIT_VIEWS)]
+    method = method.fit(views)
+    signatures = [method.describe(view) for view in decoys(views)]
+    keys, details = np.array([s.key for s in signatures]), np.array([s.detail for s in signatures])
+    return Header(
+        spool.camera,
+        method,
+        keys,
+        details,
+        spool.search if keeps_views else None,
+        None,
+        coordinates,
+    )
+
+
+def _as_taken(spool: Spool, number: int) -> View:
+    captured = spool.capture(number)
+    return (
+        captured.view
+        if captured.up == UP
+        else captured.view.resampled(spool.search, captured.rotation.T)
+    )

@@ -1,0 +1,332 @@
+"""From matched keyframes to edges, and which of those a robot can drive.
+
+Seeing the same scene doesn't mean that one can drive there. A way is ground that was driven; or a
+step to where another drive touches it; or, between photos, a clear line of sight.
+"""
+
+import itertools
+import logging
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from panoloc.geometry import Pose3D
+from panoloc.mapping import neighbours
+from panoloc.mapping.neighbours import Doubles, Pair
+from panoloc.mapping.parallel import in_parallel
+from panoloc.mapping.selection import Selection
+from panoloc.mapping.stars import CLEAR_SCORE, Measurement, Star, measure_star
+from panoloc.maps import Edge, Kind, MapEditor
+from panoloc.maps.edges import direction_of
+from panoloc.maps.keyframes import Quality
+from panoloc.phrases import counted
+from panoloc.progress import Progress
+from panoloc.registration.depth import USUAL_DISTANCE
+from panoloc.registration.pairs import CHANCE_SCORE, LEAST_PARALLAX, VIEW_STEP, register
+
+log = logging.getLogger(__name__)
+
+#: With poses, more distinct views' distance than this is a jump.
+JUMP = 5
+#: Two drives touch if they come within this share of the scene's distance.
+TOUCH = 0.12
+_LEAST_SPAN = 0.01  # Frames of a standstill are still a little apart, so that no way is endless.
+_LEAST_MISFIT = 0.005  # Even exact poses leave this much, from the depths.
+_OWN_MISFIT = 0.02  # Poses that the images themselves give leave about this much.
+_BELIEVABLE = (0.1, 150)  # Metres to a scene.
+
+
+class Linker:
+    """Joins the places of one pass to each other, and to what lies near them.
+
+    Args:
+        places: The pass's places in order, old or new, and `views` how far along it each is.
+        new: Those that it added to the map.
+    """
+
+    def __init__(
+        self, site: MapEditor, chosen: Selection, places: Sequence[int], views: Doubles, new: range
+    ) -> None:
+        self._site, self._chosen, self._places, self._views, self._new = (
+            site,
+            chosen,
+            places,
+            views,
+            new,
+        )
+        self._poses = (
+            site.place_table().poses if site.has_poses else np.full((len(site), 6), np.nan)
+        )
+        self.spacing = neighbours.usual_spacing(self._poses[places, :3], views)
+        self._measured: dict[Pair, Measurement] = {}
+        self._along = dict(zip(places, views.tolist(), strict=True))
+
+    def link_neighbours(self, progress: Progress) -> None:
+        """Make the edges along the pass and to places close by, and find the new depths."""
+        steps = {
+            (a, b): span
+            for (a, b), span in zip(
+                itertools.pairwise(self._places), np.diff(self._views).tolist(), strict=True
+            )
+            if a != b
+        }
+        pairs = [
+            pair
+            for pair in dict.fromkeys(self._candidates())
+            if pair not in steps and pair[::-1] not in steps
+        ]
+        if self._site.has_geometry:
+            self._measure([*steps, *pairs], progress)
+        self.link_driven(steps, progress)
+        self._site.connect([edge for pair in pairs if (edge := self._neighbour(pair))])
+
+    def link_driven(self, steps: Mapping[Pair, float], progress: Progress) -> None:
+        """Make the edges of steps that were driven, each given with its span."""
+        if self._site.has_geometry and not self._new:
+            both = [
+                side for pair in steps for side in (pair, pair[::-1]) if side not in self._measured
+            ]
+            self._measured |= zip(
+                both, in_parallel(self._single, both, progress, "Following"), strict=True
+            )
+        driven = {pair: self._driven(pair, span) for pair, span in steps.items()}
+        self._site.connect([edge for edge in driven.values() if edge])
+        if self._chosen.is_drive and (
+            broken := [pair for pair, edge in driven.items() if not edge]
+        ):
+            before, after = (self._site.place(number).frame for number in broken[0])
+            log.warning(
+                "%s: no link for %s, first from %s to %s; if the robot drove there, "
+                "record that stretch again.",
+                self._chosen.source.name, counted(len(broken), "step"), before, after,
+            )  # fmt: skip
+
+    def link_loops(self, pairs: Mapping[Pair, float], progress: Progress) -> None:
+        """Make the edges of loop closures, each given with its rough turn."""
+        if not self._site.has_geometry:
+            self._site.connect(
+                [
+                    self._unmeasured(pair, Kind.LOOP_CLOSURE, 0.5, turn)
+                    for pair, turn in pairs.items()
+                ]
+            )
+            return
+        both = [*pairs.items(), *((pair[::-1], -turn) for pair, turn in pairs.items())]
+        self._measured |= zip(
+            (pair for pair, _ in both),
+            in_parallel(lambda each: self._single(*each), both, progress, "Joining"),
+            strict=True,
+        )
+        self._site.connect(
+            [
+                self._edge(pair, Kind.LOOP_CLOSURE)
+                for pair in pairs
+                if self._measured[pair].score >= CHANCE_SCORE
+            ]
+        )
+
+    def _candidates(self) -> Iterable[Pair]:
+        site, chosen = self._site, self._chosen
+        if site.has_geometry and not chosen.is_sparse:
+            # Steps of two views hold the scale of a drive without poses better than single ones.
+            yield from neighbours.along(
+                self._places,
+                self._views,
+                (0.7, 1.7)[: 1 if self.spacing or not chosen.is_drive else 2],
+            )
+        yield from (
+            neighbours.by_poses(
+                self._poses[:, :3],
+                self._new,
+                self.spacing,
+                sparse=chosen.is_sparse and site.has_geometry,
+            )
+            if site.has_poses
+            else ()
+        )
+        if site.has_geometry and chosen.is_sparse:
+            unposed = [number for number in self._new if np.isnan(self._poses[number, 0])]
+            for pairs in in_parallel(lambda number: neighbours.by_codes(site, number), unposed):
+                yield from pairs
+
+    def _measure(self, pairs: Sequence[Pair], progress: Progress) -> None:
+        site, others, driven = (
+            self._site,
+            defaultdict[int, set[int]](set),
+            defaultdict[int, set[int]](set),
+        )
+        for a, b in itertools.chain(pairs, (pair[::-1] for pair in pairs)):
+            others[a].add(b)
+            if abs(self._along.get(a, math.nan) - self._along.get(b, math.nan)) <= 2:
+                driven[a].add(b)
+        stars = in_parallel(
+            lambda n: measure_star(site, n, sorted(others[n]), driven[n]),
+            self._new,
+            progress,
+            "Linking",
+        )
+        found = dict(zip(self._new, stars, strict=True))
+        for number, star in found.items():
+            self._measured |= {(number, other): each for other, each in star.measurements.items()}
+        old = [(a, b) for a in others if a not in self._new for b in others[a]]
+        self._measured |= zip(old, in_parallel(self._single, old), strict=True)
+        self._keep_depths(found)
+
+    def _single(self, pair: Pair, turn: float | None = None) -> Measurement:
+        """Against the depths that the first keyframe has already."""
+        host, other = map(self._site.keyframe, pair)
+        found = register(host.features, other.features, host.depths, turn)
+        return Measurement.of(found.estimate, found.score)
+
+    def _keep_depths(self, stars: Mapping[int, Star]) -> None:
+        """What a keyframe's own neighbours don't tell, it takes from the rest of the pass."""
+        metres = _median((star.metres for star in stars.values()), USUAL_DISTANCE)
+        score = _median((star.score for star in stars.values()), Quality().score)
+        misfit = _median(
+            (each for star in stars.values() for each in star.misfits),
+            _OWN_MISFIT if self._chosen.is_drive else Quality().misfit,
+        )
+        contradicted = []
+        for number, star in stars.items():
+            depths, is_posed = star.depths, np.isfinite(self._poses[number, 0])
+            if is_posed:
+                depths = depths.scaled(1 / (star.metres or metres))
+                # Neighbours with no pose may yet give it a scale. Those whose poses disagree can't.
+                if not star.metres and np.isfinite(self._poses[list(star.measurements), 0]).all():
+                    depths = depths.widened()
+            self._site.set_depths(
+                number,
+                depths,
+                Quality(star.score or score, min(max(misfit, _LEAST_MISFIT), 1), star.look_alike),
+            )
+            clear = [each for each in star.measurements.values() if each.score >= CLEAR_SCORE]
+            if sum(each.contradicts for each in clear) > max(1, len(clear) / 2):
+                contradicted.append(number)
+        if contradicted:
+            log.warning(
+                "The poses of %s contradict their images, first %s; they are kept as given.",
+                counted(len(contradicted), "place"), self._site.place(contradicted[0]).frame,
+            )  # fmt: skip
+        if not _BELIEVABLE[0] < metres < _BELIEVABLE[1]:
+            log.warning("By the poses, the scene is %.3g m away; are they in metres?", metres)
+
+    def _driven(self, pair: Pair, span: float) -> Edge | None:
+        """The edge from one place to the next, unless the robot can't have driven it."""
+        length, seen, chosen = self._length(pair), self._measured.get(pair), self._chosen
+        views = length / self.spacing if length is not None and self.spacing else None
+        if views is not None and views > JUMP:
+            return None
+        if seen and seen.score >= (CHANCE_SCORE if chosen.source.thin else CLEAR_SCORE):
+            # One view at two spots is a look-alike, or a camera that froze.
+            is_stuck = seen.parallax < LEAST_PARALLAX and views is not None and views > 0.5
+            if is_stuck or not (chosen.is_drive or (seen.is_in_sight and not seen.contradicts)):
+                return None
+            return self._edge(pair, Kind.DRIVEN, span)
+        is_close = views is not None and views <= 1.5 and not chosen.is_sparse
+        return (
+            self._unmeasured(pair, Kind.DRIVEN, span)
+            if is_close or not self._site.has_geometry
+            else None
+        )
+
+    def _neighbour(self, pair: Pair) -> Edge | None:
+        length = self._length(pair)
+        span = min(length / self.spacing, 1.0) if length is not None and self.spacing else 1.0
+        apart = abs(self._along.get(pair[0], math.nan) - self._along.get(pair[1], math.nan))
+        if not self._site.has_geometry:
+            return (
+                self._unmeasured(pair, Kind.NEIGHBOUR, span)
+                if _look_alike(self._site, *pair)
+                else None
+            )
+        sides = [
+            side
+            for side in (pair, pair[::-1])
+            if side in self._measured and not self._measured[side].contradicts
+        ]
+        best = max(sides, key=lambda side: self._measured[side].score, default=None)
+        if best is None or self._measured[best].score < CLEAR_SCORE:
+            return None
+        if self._measured[best].parallax < LEAST_PARALLAX and span > 0.5 and length is not None:
+            return None
+        return self._edge(
+            best, Kind.NEIGHBOUR, apart if self._chosen.is_drive and apart < 3 else span
+        )
+
+    def _edge(self, pair: Pair, kind: Kind, span: float | None = None) -> Edge:
+        """From what each end measured of the other."""
+        there, back = self._measured[pair], self._measured.get(pair[::-1])
+        information, growth = np.zeros((7, 7)), 0.0
+        information[:6, :6] = np.linalg.inv(there.covariance)
+        if back and back.score >= CHANCE_SCORE and min(there.parallax, back.parallax) > 0:
+            growth = math.log(there.parallax / back.parallax)
+            information[6, 6] = 1 / sum(
+                np.trace(each.covariance[:3, :3]) / each.parallax**2 for each in (there, back)
+            )
+        drivable = kind == Kind.DRIVEN or (
+            there.is_in_sight and (not self._chosen.is_drive or self._touches(pair, there.pose))
+        )
+        span = max(min(there.parallax / VIEW_STEP, 1.0) if span is None else span, _LEAST_SPAN)
+        length = self._length(pair)
+        return Edge(
+            *pair,
+            kind,
+            drivable,
+            span,
+            span if length is None else length,
+            there.pose,
+            growth,
+            information,
+        )
+
+    def _unmeasured(self, pair: Pair, kind: Kind, span: float, turn: float = 0.0) -> Edge:
+        length, span = self._length(pair), max(span, _LEAST_SPAN)
+        if length is None:
+            return Edge(
+                *pair, kind, True, span, span * (self.spacing or 1.0), direction_of(0.0, turn)
+            )
+        step = Pose3D(*self._poses[pair[0]].tolist()).step_to(
+            Pose3D(*self._poses[pair[1]].tolist())
+        )
+        return Edge(
+            *pair, kind, True, span, length, direction_of(math.atan2(step.y, step.x), step.yaw)
+        )
+
+    def _touches(self, pair: Pair, pose: Pose3D) -> bool:
+        """Whether the second place, at this pose, lies on the line driven through the first."""
+        ways = [
+            self._measured.get((pair[0], link.to))
+            for link in self._site.links(pair[0])
+            if link.driven
+        ]
+        return (
+            math.hypot(*pose[:3]) < 1.5 * VIEW_STEP
+            and distance_to_path(pose, [way.pose for way in ways if way]) < TOUCH
+        )
+
+    def _length(self, pair: Pair) -> float | None:
+        length = math.dist(self._poses[pair[0], :3], self._poses[pair[1], :3])
+        return None if math.isnan(length) else length
+
+
+def distance_to_path(pose: Pose3D, steps: Iterable[Pose3D]) -> float:
+    """On the ground, from a pose to the nearest of some straight steps out of the origin."""
+    spot, ends = complex(pose.x, pose.y), [complex(step.x, step.y) for step in steps]
+    feet = [end * min(max((spot / end).real, 0.0), 1.0) for end in ends if end]
+    return min(abs(spot - foot) for foot in [0j, *feet])
+
+
+def _median(values: Iterable[float | None], default: float) -> float:
+    return statistics.median([value for value in values if value is not None] or [default])
+
+
+def _look_alike(site: MapEditor, one: int, other: int) -> bool:
+    """Whether two places' keys are nearer each other than most decoys are."""
+    key, beside = site.index.keys(np.array([one, other])).astype(np.float32)
+    return bool(
+        np.linalg.norm(beside - key)
+        < np.quantile(np.linalg.norm(site.header.decoy_keys - key, axis=1), 0.25)
+    )

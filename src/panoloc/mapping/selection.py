@@ -1,0 +1,153 @@
+"""Keyframe selection: which frames of a pass to keep, and how far apart they are."""
+
+import itertools
+import statistics
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panoloc.mapping.parallel import in_parallel
+from panoloc.mapping.spool import Spool
+from panoloc.methods import Signature
+from panoloc.methods.edges import Edges
+from panoloc.registration.features import Features
+from panoloc.registration.pairs import CHANCE_SCORE, VIEW_STEP, near_pose
+from panoloc.sources.source import spread
+
+_FORWARD_LIKENESS = 0.7  # A forward view that is less like the last keyframe is distinct.
+_SAMPLES = 24  # Frames that are matched with their neighbours, to tell what kind of pass it is.
+_SPARSE_SCORE = 0.25  # Neighbours that usually score less are beyond the patch search's reach.
+
+
+@dataclass
+class PendingPass:
+    """A pass in the spool, from candidate `start`. An open one may go on after a save."""
+
+    name: str
+    thin: bool
+    is_open: bool = False
+    is_live: bool = False
+    start: int = 0
+
+
+class Selection(NamedTuple):
+    """The keyframes of one pass.
+
+    Attributes:
+        numbers: In the spool.
+        views: How many distinct views each lies from the first.
+        is_sparse: They lie too far apart for the patch search, as in a photo tour.
+        is_drive: Each follows closely on the last, so that the way between them was driven.
+    """
+
+    source: PendingPass
+    numbers: list[int]
+    views: NDArray[np.float64]
+    is_sparse: bool = False
+    is_drive: bool = True
+
+
+def select(spool: Spool, source: PendingPass, numbers: range, *, among_sparse: bool) -> Selection:
+    """`among_sparse` says that the map has sparse keyframes, which a lone photo is then too."""
+    distinct = _distinct(spool, numbers)
+    if source.thin:
+        kept = sorted(
+            {
+                *distinct,
+                *_labelled(spool, numbers, set(distinct)),
+                *_anchors(spool, numbers, distinct),
+            }
+        )
+        return Selection(source, kept, np.interp(kept, distinct, np.arange(len(distinct))))
+    views = np.interp(numbers, distinct, np.arange(len(distinct)))
+    chosen = Selection(source, list(numbers), views)
+    if not spool.search.extent.wraps or len(numbers) < 2:
+        return chosen._replace(is_sparse=among_sparse, is_drive=not among_sparse)
+    sample = [numbers[at] for at in spread(len(numbers), _SAMPLES)]
+    nearest, following = zip(
+        *in_parallel(partial(_neighbours_fit, spool, numbers, spool.poses()), sample), strict=True
+    )
+    is_drive = statistics.median_high(following) < 1.5 * VIEW_STEP
+    return chosen._replace(is_sparse=statistics.median(nearest) < _SPARSE_SCORE, is_drive=is_drive)
+
+
+def features_of(spool: Spool, number: int, *, sparse: bool = False) -> Features:
+    captured = spool.capture(number, detailed=sparse)
+    return Features(
+        captured.detail or captured.view, spool.search, zenith=captured.zenith, sparse=sparse
+    )
+
+
+def _neighbours_fit(
+    spool: Spool, numbers: range, poses: NDArray[np.float64], number: int
+) -> tuple[float, float]:
+    """The inlier score of a frame's nearest neighbour, and the parallax to the next frame."""
+    following = number + (1 if number + 1 in numbers else -1)
+    apart = np.linalg.norm(poses[numbers.start : numbers.stop, :3] - poses[number, :3], axis=1)
+    nearest = (
+        numbers[int(np.where(apart > 0, apart, np.inf).argmin())]
+        if (apart > 0).any()
+        else following
+    )
+    own = features_of(spool, number)
+    found = {n: near_pose(own, features_of(spool, n), thorough=True) for n in {following, nearest}}
+    parallax = found[following].parallax if found[following].score >= _SPARSE_SCORE else np.inf
+    return max(each.score for each in found.values()), parallax
+
+
+def _labelled(spool: Spool, numbers: range, kept: set[int]) -> Iterator[int]:
+    """One frame of each labelled stretch that has no keyframe."""
+    for label, group in itertools.groupby(numbers, lambda number: spool.place(number).label):
+        if label and kept.isdisjoint(stretch := list(group)):
+            yield stretch[len(stretch) // 2]
+
+
+def _anchors(spool: Spool, numbers: range, kept: list[int]) -> Iterator[int]:
+    """Where few frames have a pose, one of those between each two keyframes that have none."""
+    is_posed = np.isfinite(spool.poses()[:, 0])
+    for before, after in itertools.pairwise([*kept, numbers.stop]):
+        between = np.flatnonzero(is_posed[before : min(after + 1, numbers.stop)]) + before
+        if len(between) and before not in between and after not in between:
+            yield int(between[0])
+
+
+def _distinct(spool: Spool, numbers: range) -> list[int]:
+    if spool.search.extent.wraps:
+        return list(_moved_on(numbers, partial(features_of, spool), _moved_round))
+    method = Edges().fit([spool.capture(numbers[at]).view for at in spread(len(numbers), 64)])
+    return list(
+        _moved_on(
+            numbers, lambda n: method.describe(spool.capture(n).view), partial(_moved_ahead, method)
+        )
+    )
+
+
+def _moved_on[Seen](
+    numbers: range, described: Callable[[int], Seen], moved: Callable[[Seen, Seen], float]
+) -> Iterator[int]:
+    """The first frame, each that has moved on from the last one given, and the end of the run."""
+    kept, pending = None, None
+    for number, view in zip(numbers, in_parallel(described, numbers), strict=True):
+        share = 1.0 if kept is None else moved(kept, view)
+        if share >= 1:
+            kept, pending = view, None
+            yield number
+        else:
+            pending = number if share > 0.25 else None
+    if pending is not None:
+        yield pending
+
+
+def _moved_round(kept: Features, view: Features) -> float:
+    """By parallax, since a passer-by changes the view as much as a metre of corridor does."""
+    estimate = near_pose(kept, view)
+    return estimate.parallax / VIEW_STEP if estimate.score >= CHANCE_SCORE else 1.0
+
+
+def _moved_ahead(method: Edges, kept: Signature, view: Signature) -> float:
+    likeness = float(method.compare(view, kept.key[None], kept.detail[None]).similarity[0])
+    return (1 - likeness) / (1 - _FORWARD_LIKENESS)

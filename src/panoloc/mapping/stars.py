@@ -1,0 +1,273 @@
+"""A keyframe against all its neighbours: the depths of its landmarks, and their relative poses.
+
+Each pair is matched with unknown depths, which gives a direction but no length. Two steps out of
+one keyframe see the same landmarks, so their depths tell the ratio of the lengths. That puts every
+neighbour in one unit, the keyframe's own scene distance. Given poses say what that is in metres.
+"""
+
+import math
+import statistics
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panoloc.geometry import Pose3D, wrap
+from panoloc.maps import Keyframe, Map
+from panoloc.registration.depth import PAIR_ERROR, Depths, fuse_depths
+from panoloc.registration.features import Features
+from panoloc.registration.pairs import (
+    LEAST_PARALLAX,
+    VIEW_STEP,
+    Registration,
+    near_pose,
+    register,
+    register_far,
+    register_near,
+)
+from panoloc.registration.solver import PoseEstimate, Prior, solve
+from panoloc.view import View
+
+#: Views with this inlier score show the same place.
+CLEAR_SCORE = 0.24
+_BASELINE = 0.04  # A shorter step, as a share of the scene's distance, measures no depth.
+# Radians by which a step's direction and yaw may differ between poses and views.
+_OFF_COURSE, _OFF_YAW = 0.7, 0.25
+# A pair whose scale is off the others' by this logarithm has a pose from a pass that disagrees.
+_ODD_SCALE = math.log(1.8)
+# What given poses are trusted to: a share of a step's length, and radians of yaw.
+_POSE_SIGMAS = 0.03, 0.008
+_SHARED = 6  # Landmarks that two steps must both measure, to compare their lengths.
+_FADE = 1.2  # The inlier score falls by this share for each unit of parallax.
+
+
+class Measurement(NamedTuple):
+    """One neighbour, seen from a keyframe.
+
+    Attributes:
+        pose, covariance: As in `PoseEstimate`, in units of the keyframe's scene distance.
+        is_in_sight: Both see the same things on either side of the line between them. A wall
+            across that line would hide those of one side.
+        contradicts: The given poses put it elsewhere.
+    """
+
+    pose: Pose3D
+    covariance: NDArray[np.float64]
+    score: float
+    is_in_sight: bool
+    contradicts: bool = False
+
+    @classmethod
+    def of(cls, estimate: PoseEstimate, score: float) -> Measurement:
+        typical, pose, rays = estimate.depths.typical, estimate.pose, estimate.matches.reference
+        units = np.repeat([typical, 1], 3)
+        across = (rays[1] * pose.x - rays[0] * pose.y) / (math.hypot(pose.x, pose.y) + 1e-12)
+        sides = min(estimate.inliers[across > 0].sum(), estimate.inliers[across < 0].sum())
+        in_sight = bool(sides >= 1) or estimate.parallax < _BASELINE
+        return cls(
+            pose.scaled(typical),
+            estimate.covariance * np.outer(units, units),
+            score,
+            in_sight,
+        )
+
+    @property
+    def parallax(self) -> float:
+        return math.hypot(*self.pose[:3])
+
+
+class Star(NamedTuple):
+    """What its neighbours say of a keyframe.
+
+    Attributes:
+        depths: In units of its scene distance.
+        metres: That distance, if poses give it.
+        score: As in `Quality`, if any neighbour tells it.
+        look_alike: As in `Quality`.
+        misfits: For each neighbour with a pose, the share of the step by which the images differ.
+    """
+
+    depths: Depths
+    measurements: Mapping[int, Measurement]
+    metres: float | None
+    score: float | None
+    misfits: list[float]
+    look_alike: float
+
+
+def at_usual_step(score: float, parallax: float) -> float:
+    """The inlier score that the same views would have if they were one distinct view apart."""
+    return score * math.exp(_FADE * (min(parallax, 4 * VIEW_STEP) - VIEW_STEP))
+
+
+def measure_star(
+    site: Map, number: int, others: Collection[int], trusted: Collection[int] = ()
+) -> Star:
+    """`trusted` neighbours are of the same drive, whose poses agree best with the keyframe's."""
+    host, found, steps, odd = (
+        site.keyframe(number),
+        dict[int, Registration](),
+        dict[int, Pose3D](),
+        set(),
+    )
+    for other in others:
+        keyframe = site.keyframe(other)
+        step = host.pose.step_to(keyframe.pose) if host.is_metric and keyframe.is_metric else None
+        found[other] = _registered(host, keyframe, step)
+        if step is not None and _agrees(found[other].estimate, step):
+            steps[other] = step
+        elif step is not None:
+            odd.add(other)
+    # Between sparse keyframes, a match that the poses don't bear out is no match.
+    found = {n: each for n, each in found.items() if not (n in odd and each.consensus is not None)}
+    usable = {
+        n: each.estimate
+        for n, each in found.items()
+        if each.score >= CLEAR_SCORE * (0.6 if n in steps else 1)
+        and each.estimate.parallax >= _BASELINE
+    }
+    lengths = {
+        n: math.hypot(*step[:3]) for n, step in steps.items() if n in usable and any(step[:3])
+    }
+    guess, pair_error = Depths.unknown(host.features.landmarks.rays), PAIR_ERROR
+    if lengths:
+        scales = {n: length / usable[n].parallax for n, length in lengths.items()}
+        unit = statistics.median_low(scales[n] for n in scales for _ in range(1 + (n in trusted)))
+        factors = {
+            n: scale / unit
+            for n, scale in scales.items()
+            if abs(math.log(scale / unit)) < _ODD_SCALE or host.features.is_sparse
+        }
+        # Poses that are off course are as far off in length, and so is a depth from them.
+        pair_error += statistics.median(_angle(usable[n].pose, steps[n]) for n in factors)
+        usable = {n: _on_course(usable[n], steps[n]) for n in factors}
+    else:
+        factors = _common_scale(usable)
+    depths = _fused(guess, usable, factors, pair_error)
+    measurements = {}
+    for n, each in found.items():
+        estimate = _against(each.estimate, depths, factors.get(n)) if factors else each.estimate
+        measurements[n] = Measurement.of(estimate, each.score)._replace(contradicts=n in odd)
+    votes = [
+        lengths[n] / measurements[n].parallax for n in lengths for _ in range(1 + (n in trusted))
+    ]
+    metres = statistics.median(votes) if votes else None
+    misfits = [
+        math.dist(measurements[n].pose.position * metres, steps[n][:3]) / lengths[n]
+        for n in lengths
+        if metres
+    ]
+    scores = [
+        at_usual_step(found[n].score, e.parallax)
+        for n, e in usable.items()
+        if found[n].consensus is None
+    ]
+    return Star(
+        depths,
+        measurements,
+        metres,
+        statistics.median(scores) if scores else None,
+        misfits,
+        _look_alike(site, host, depths, next(iter(usable), number)),
+    )
+
+
+def _look_alike(site: Map, host: Keyframe, depths: Depths, other: int) -> float:
+    """How well a neighbour's mirror image fits. It has the site's shapes, but not its detail."""
+    if host.features.is_sparse:
+        return 0.0
+    view = site.keyframe(other).features.coarse
+    mirrored = Features(View(view.image[:, ::-1].copy(), view.mask[:, ::-1].copy(), view.extent))
+    found = register_near(host.features, mirrored, near_pose(host.features, mirrored, depths))
+    return (found.score + found.share) / 2
+
+
+def _registered(host: Keyframe, other: Keyframe, step: Pose3D | None) -> Registration:
+    ours, theirs = host.features, other.features
+    if not (ours.is_sparse and theirs.is_sparse):
+        return register(ours, theirs, None, None if step is None else step.yaw)
+    if step is not None and (length := math.hypot(*step[:3])):
+        return register_far(ours, theirs, None, step.scaled(1 / length))
+    return register_far(ours, theirs)
+
+
+def _agrees(estimate: PoseEstimate, step: Pose3D) -> bool:
+    on_course = _angle(estimate.pose, step) < _OFF_COURSE or estimate.parallax < 2 * LEAST_PARALLAX
+    return on_course and abs(wrap(estimate.pose.yaw - step.yaw)) < _OFF_YAW
+
+
+def _angle(one: Pose3D, other: Pose3D) -> float:
+    """Between the directions of two steps."""
+    lengths = math.hypot(*one[:3]) * math.hypot(*other[:3])
+    return (
+        math.acos(min(max(float(one.position @ other.position) / lengths, -1), 1))
+        if lengths
+        else 0.0
+    )
+
+
+def _on_course(estimate: PoseEstimate, step: Pose3D) -> PoseEstimate:
+    """Solved again near a given step, so that its depths lead a query to the given poses."""
+    length = estimate.parallax
+    pose = step.scaled(length / math.hypot(*step[:3]))
+    prior = Prior(pose, _POSE_SIGMAS[0] * length, yaw=_POSE_SIGMAS[1])
+    start = pose._replace(pitch=estimate.pose.pitch, roll=estimate.pose.roll)
+    return solve(estimate.matches, estimate.depths, prior, start, estimate.fitted, 0.02)
+
+
+def _common_scale(estimates: Mapping[int, PoseEstimate]) -> dict[int, float]:
+    """The factor that brings each pair's lengths to the unit of the best, where there is one."""
+    order = sorted(
+        estimates, key=lambda n: -estimates[n].score * min(estimates[n].parallax, VIEW_STEP)
+    )
+    factors = dict.fromkeys(order[:1], 1.0)
+    for n in order[1:]:
+        depths = _fused(estimates[n].depths, estimates, factors)
+        if (factor := _length_factor(estimates[n], depths)) is not None:
+            factors[n] = factor
+    return factors
+
+
+def _length_factor(estimate: PoseEstimate, depths: Depths) -> float | None:
+    """The weighted median of what each landmark that both measure says."""
+    own, theirs = estimate.measured, depths.mean
+    variances = 1 / (estimate.information * own**2 + 1e-9) + np.square(
+        depths.sigma / (theirs + 1e-9)
+    )
+    shared = (own > 0) & (variances < 0.3**2)
+    if shared.sum() < _SHARED:
+        return None
+    return float(
+        np.quantile(
+            (own / (theirs + 1e-9))[shared],
+            0.5,
+            weights=variances[shared] ** -0.5,
+            method="inverted_cdf",
+        )
+    )
+
+
+def _fused(
+    guess: Depths,
+    estimates: Mapping[int, PoseEstimate],
+    factors: Mapping[int, float],
+    error: float = PAIR_ERROR,
+) -> Depths:
+    if not factors:
+        return guess
+    measured = [estimates[n].measured / factor for n, factor in factors.items()]
+    return fuse_depths(
+        guess,
+        measured,
+        [estimates[n].information * factor**2 for n, factor in factors.items()],
+        error,
+    )
+
+
+def _against(estimate: PoseEstimate, depths: Depths, factor: float | None) -> PoseEstimate:
+    """The same matches, solved again with the keyframe's depths."""
+    factor = factor or 1.0
+    pose = estimate.pose.scaled(factor)
+    prior = Prior(pose._replace(z=0.0), height=estimate.prior.height)
+    return solve(estimate.matches, depths, prior, pose, estimate.fitted / np.float32(factor), 0.004)

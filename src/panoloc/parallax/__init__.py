@@ -1,1 +1,0 @@
-"""Views to bearings and poses."""
