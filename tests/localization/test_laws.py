@@ -55,7 +55,7 @@ def test_rolling_changes_the_heading_and_not_the_place(unmasked, floor, place, c
 
 def test_a_batch_equals_its_singles(site, floor, tmp_path):
     save(floor.queries, tmp_path / "queries")
-    singles = [always(site).locate(frame.image) for frame in floor.queries]
+    singles = [always(site).locate(frame) for frame in floor.queries]
     assert [fix for _, fix in always(site).run(tmp_path / "queries")] == singles
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(always(site).locate, floor.queries)) == singles
@@ -72,7 +72,7 @@ def test_opening_again_changes_nothing(site, floor):
 def test_masked_pixels_have_no_effect(site, floor, seed, query):
     image = floor.queries[query].image.copy()
     image[MASKED] = np.random.default_rng(seed).integers(0, 256, image[MASKED].shape)
-    assert always(site).locate(image) == always(site).locate(floor.queries[query])
+    assert always(site).locate(image) == always(site).locate(floor.queries[query].image)
 
 
 @given(level=st.integers(0, 255))

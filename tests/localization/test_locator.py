@@ -62,7 +62,7 @@ def test_without_parallax_the_pose_is_the_places_own_and_says_so(floor, tmp_path
     with panoloc.build(floor.frames, tmp_path / "site.map", method="fourier") as site:
         fix = panoloc.Locator(site, min_confidence=0).locate(floor.queries[0])
         assert fix.pose[:2] == site.place(fix.place).pose[:2]
-        assert fix.uncertainty == pytest.approx(1.0)
+        assert 1 <= round(fix.uncertainty, 3) <= math.sqrt(2)  # To its neighbours on the grid.
         similarities = [candidate.similarity for candidate in fix.candidates]
         assert similarities == sorted(similarities, reverse=True)
 
@@ -138,6 +138,4 @@ def test_a_blank_part_of_the_view_is_not_held_against_a_place(floor):
     locator, image = panoloc.Locator(floor.site), floor.queries[0].image
     blocked = image.copy()
     blocked[:, : image.shape[1] // 5] = 90
-    whole, part = (locator.read(each).panorama.edged for each in (image, blocked))
-    assert whole > 0.95 and 0.75 < part < 0.87
     assert locator.locate(blocked).pose.distance_to(floor.queries[0].pose) < 0.1

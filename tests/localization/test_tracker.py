@@ -80,9 +80,10 @@ def test_smoothing_lowers_noise_and_does_not_lag():
     rng, smoother = np.random.default_rng(0), Smoother()
     noise = rng.normal(0, 0.05, (300, 2))
     poses = [panoloc.Pose(0.05 * n + dx, dy) for n, (dx, dy) in enumerate(noise)]
-    off = np.array([smoother.update(pose, 0.05, None)[:2] for pose in poses]) - np.outer(
-        np.arange(300), (0.05, 0)
-    )
+    covariance = np.eye(6) * 0.05**2 / 2
+    fixes = [panoloc.Fix(1.0, 0).at(panoloc.Pose3D.level(pose), covariance, 0) for pose in poses]
+    smoothed = np.array([smoother.update(fix, None).pose[:2] for fix in fixes])
+    off = smoothed - np.outer(np.arange(300), (0.05, 0))
     assert abs(off[:, 0].mean()) < 0.01
     assert off.std() < 0.95 * noise.std()
 

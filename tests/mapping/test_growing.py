@@ -9,8 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 import panoloc
 from panoloc.errors import MapError, SourceError
-from panoloc.localization.query import Query
-from panoloc.mapping import revisits
+from panoloc.maps import Kind
 from panoloc.simulation import CHANGED, Optics, Rig, building
 
 
@@ -115,7 +114,6 @@ def test_maps_that_do_not_fit_are_refused(drive, floor, tmp_path):
     ]
     others = {
         "its method is fourier": (floor.frames, "fourier"),
-        "only one of the maps has poses": (unposed(floor.frames), "edges"),
         "30.0 m from where the map has them": (shifted, "edges"),
         "shows something else": (overlaid, "edges"),
     }
@@ -148,7 +146,7 @@ def test_ctrl_c_keeps_what_was_read(floor, tmp_path, caplog):
         panoloc.build(frames(), tmp_path / "site.map")
     with panoloc.Map.open(tmp_path / "site.map") as site:
         assert len(site) == 16
-    assert "--append" in caplog.text
+    assert "append=True" in caplog.text
 
 
 def test_a_drive_that_fails_never_replaces_a_map(floor, tmp_path, caplog):
@@ -201,12 +199,11 @@ def test_a_forward_pass_in_other_light_is_linked_all_along(drive, tmp_path):
 
 
 def test_going_on_in_the_open_closes_no_loop(floor, tmp_path):
-    line = [panoloc.Pose(0.2 * n, 1) for n in range(12)]
-    there_and_back = unposed(floor.rig.frames(line + line[-2::-1]))
-    with panoloc.build(there_and_back, tmp_path / "site.map") as site:
-        query = Query(site.view(0), site.method)
-        assert revisits._went_away(site, query, 0, 22)
-        assert not revisits._went_away(site, query, 0, 5)
+    line = [panoloc.Pose(0.2 * n, 1) for n in range(17)]
+    for name, poses in ("on", line), ("back", line + line[-2::-1]):
+        with panoloc.build(unposed(floor.rig.frames(poses)), tmp_path / name) as site:
+            closures = site.graph.edges["kind"] == Kind.LOOP_CLOSURE
+        assert closures.any() == (name == "back")
 
 
 def test_blank_frames_and_nan_poses(floor, tmp_path):

@@ -26,7 +26,7 @@ def worst(site, queries):
 @pytest.mark.parametrize(("degrees", "mirrored"), [(100, False), (0, True), (-140, True)])
 def test_poses_show_the_mounting(floor, tmp_path, degrees, mirrored):
     with panoloc.build(remounted(floor.frames, degrees, mirrored), tmp_path / "site.map") as site:
-        assert site.camera.mirrored == mirrored
+        assert site.camera.mounting.mirrored == mirrored
         assert worst(site, remounted(floor.queries, degrees, mirrored)) < 0.08
 
 
@@ -41,16 +41,16 @@ def test_a_straight_run_keeps_the_default_and_says_so(floor, tmp_path, caplog):
     caplog.set_level(logging.INFO)
     line = floor.rig.frames(panoloc.Pose(x, 1) for x in np.arange(0, 3.1, 0.4))
     with panoloc.build(line, tmp_path / "site.map") as site:
-        assert (site.camera.forward, site.camera.mirrored) == (0, False)
-    assert "--mirrored" in caplog.text
+        assert (site.camera.mounting.forward, site.camera.mounting.mirrored) == (0, False)
+    assert "mirrored=True" in caplog.text
 
 
 @pytest.mark.parametrize("mirrored", [None, True])
 def test_without_poses_forward_is_the_way_of_travel(drive, tmp_path, mirrored):
     images = [frame.image for frame in remounted(drive.frames[:120:2], 100, mirrored)]
     with panoloc.build(images, tmp_path / "site.map", mirrored=mirrored) as site:
-        assert site.survey.knows_forward
-        assert abs(math.degrees(site.camera.forward)) == pytest.approx(100, abs=3)
+        assert site.camera.mounting.knows_forward
+        assert abs(math.degrees(site.camera.mounting.forward)) == pytest.approx(100, abs=3)
         driven = [link.bearing for links in site.all_links() for link in links if link.driven > 0]
         assert abs(np.median(driven)) < 0.05
 
@@ -58,7 +58,7 @@ def test_without_poses_forward_is_the_way_of_travel(drive, tmp_path, mirrored):
 def test_a_given_mounting_is_not_second_guessed(floor, tmp_path, caplog):
     frames = remounted(floor.frames, 90, mirrored=False)
     with panoloc.build(frames, tmp_path / "site.map", forward=0, mirrored=False) as site:
-        assert (site.camera.forward, site.camera.mirrored) == (0, False)
+        assert (site.camera.mounting.forward, site.camera.mounting.mirrored) == (0, False)
         with pytest.raises(CameraError, match="which way is forward"):
             panoloc.Navigator(site, 0)
     assert "contradict the forward given, by 90" in caplog.text
@@ -80,7 +80,7 @@ def test_one_pose_without_yaw_leaves_the_others_theirs(floor, tmp_path):
         misses = [
             wrap(p.pose.yaw - f.pose.yaw) for p, f in zip(site.places(), floor.frames, strict=True)
         ]
-        assert site.survey.knows_forward
+        assert site.camera.mounting.knows_forward
     assert abs(misses.pop(5)) < 0.2 and np.abs(misses).max() < 1e-9
 
 
@@ -96,8 +96,16 @@ def test_a_wrong_pose_is_named_and_kept(floor, tmp_path, caplog):
     frames[5], frames[6] = (replace(frames[a], pose=frames[b].pose) for a, b in ((5, 6), (6, 5)))
     frames[0] = replace(frames[0], pose=None)
     with panoloc.build(frames, tmp_path / "site.map") as site:
-        assert [place.pose for place in site.places()] == [frame.pose for frame in frames]
+        unposed, *posed = (place.pose for place in site.places())
+    assert posed == [frame.pose for frame in frames[1:]]
+    assert unposed == pytest.approx(floor.frames[0].pose, abs=0.05)
     assert "contradict their images" in caplog.text
+
+
+def test_a_place_that_no_pose_reaches_is_told(floor, drive, tmp_path, caplog):
+    frames = [*floor.frames, replace(drive.frames[0], pose=None)]
+    with panoloc.build(frames, tmp_path / "site.map") as site:
+        assert site.place(12).pose is None
     assert "no pose for 1 place." in caplog.text
 
 
@@ -116,8 +124,8 @@ def test_what_is_fixed_to_the_camera_is_ignored(floor, tmp_path):
 def test_the_self_test_is_told_and_kept(floor, tmp_path, caplog):
     caplog.set_level(logging.INFO)
     with panoloc.build(floor.frames, tmp_path / "site.map") as site:
-        assert 0 < site.survey.error < 0.1
-        assert f"median error {site.survey.error:.2f} m" in caplog.text
+        assert 0 < site.header.self_test_error < 0.1
+        assert f"median error {site.header.self_test_error:.2f} m" in caplog.text
 
 
 def test_naming_the_maps_own_camera_keeps_its_mounting(floor, tmp_path):
@@ -132,7 +140,7 @@ def test_a_flag_that_repeats_the_camera_file_changes_nothing(floor, tmp_path):
     camera = floor.site.camera.mounted(math.pi / 2, mirrored=True)
     options = {"camera": camera, "mirrored": True, "forward": math.pi / 2}
     with panoloc.build(floor.frames[:2], tmp_path / "site.map", **options) as site:
-        assert (site.camera.forward, site.camera.mirrored) == (pytest.approx(math.pi / 2), True)
+        assert (site.camera.mounting.forward, site.camera.mounting.mirrored) == (pytest.approx(math.pi / 2), True)
 
 
 def test_poses_that_never_move_are_refused_and_millimetres_are_queried(floor, tmp_path, caplog):

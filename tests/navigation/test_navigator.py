@@ -60,7 +60,7 @@ def test_resuming_takes_a_pass_up_where_the_robot_is(posed):
 def test_a_dense_map_steers_as_well(teach):
     taught = teach(spacing=0.04, count=70, thin=False)
     robot, _, steps = driven(taught, Navigator(taught.map, 65), Pose(0.2, 0.2, 0.5))
-    assert taught.map.survey.stride > 4 and steps[-1].status == "arrived"
+    assert len(taught.map.graph.around(35, 1)) > 8 and steps[-1].status == "arrived"
     assert robot.pose.distance_to(taught.truth[65]) < 0.15
 
 
@@ -97,7 +97,7 @@ def test_aims_far_along_a_straight_but_not_round_a_corner():
 def test_a_mounting_in_doubt_is_refused_until_given(teach):
     optics = Optics("mirror", (320, 240), turned=1.0, mirrored=True)
     taught = teach(optics, spacing=0.3, count=9, thin=False)
-    with pytest.raises(CameraError, match="--mirrored or --not-mirrored"):
+    with pytest.raises(CameraError, match="mirrored=True or mirrored=False"):
         Navigator(taught.map, 8)
     here = Pose(0.6, 0, 0.7)
     image = Rig(taught.world, optics).image(here)
@@ -105,10 +105,8 @@ def test_a_mounting_in_doubt_is_refused_until_given(teach):
         step = Navigator(taught.map, 8, mirrored=True, **mounting).update(image)
         assert step.bearing == pytest.approx(-0.7, abs=0.15)
 
-    taught.map.header = replace(
-        taught.map.header, survey=replace(taught.map.survey, knows_forward=False)
-    )
-    with pytest.raises(CameraError, match="--forward-deg"):
+    taught.map.header = replace(taught.map.header, camera=taught.map.camera.knowing(False, False))
+    with pytest.raises(CameraError, match="forward="):
         Navigator(taught.map, 8, mirrored=True)
 
 
@@ -142,7 +140,7 @@ def test_impossible_orders_are_refused(plain, teach):
     for orders in {}, {"goal": 1, "follow": 0}, {"goal": 1, "reverse": True}, {"follow": "night"}:
         with pytest.raises(RouteError):
             Navigator(plain.map, **orders)
-    with pytest.raises(MethodError, match="--method edges"):
+    with pytest.raises(MethodError, match="keep_views=True"):
         Navigator(teach(count=6, thin=False, method="fourier").map, 1)
 
 
