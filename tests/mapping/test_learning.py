@@ -140,7 +140,10 @@ def test_a_flag_that_repeats_the_camera_file_changes_nothing(floor, tmp_path):
     camera = floor.site.camera.mounted(math.pi / 2, mirrored=True)
     options = {"camera": camera, "mirrored": True, "forward": math.pi / 2}
     with panoloc.build(floor.frames[:2], tmp_path / "site.map", **options) as site:
-        assert (site.camera.mounting.forward, site.camera.mounting.mirrored) == (pytest.approx(math.pi / 2), True)
+        assert (site.camera.mounting.forward, site.camera.mounting.mirrored) == (
+            pytest.approx(math.pi / 2),
+            True,
+        )
 
 
 def test_poses_that_never_move_are_refused_and_millimetres_are_queried(floor, tmp_path, caplog):

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.cameras import CameraSpec, choose_camera, naming
@@ -119,19 +120,29 @@ def one_frame(image: Any) -> Frame:
 
 
 def _same_scene(there: Registration, back: Registration) -> float:
-    """A logistic fit to real and simulated pairs: near, far, and of different sites."""
+    """A rough logistic fit to pairs of views: near, far, and of different sites."""
     score = max((there.score + back.score) / 2, 1e-3)
     discord = min(abs(wrap(there.estimate.bearing_back - back.estimate.bearing)), 1.0)
-    odds = 105 * math.pow(score, 3.5) / (there.estimate.error + 0.02) * math.exp(-1.9 * discord)
+    error = _sideways_error(there, back)
+    odds = 10 * math.pow(score, 3.5) / (error + 0.005) * math.exp(-2.5 * discord)
     return odds / (1 + odds)
 
 
 def _has_direction(there: Registration, back: Registration) -> float:
     """The chance that a short step's own error turns it by less than 30 degrees."""
-    error = math.hypot(min(max(there.estimate.error, back.estimate.error), 0.02), LEAST_PARALLAX)
+    error = math.hypot(min(_sideways_error(there, back), 0.02), LEAST_PARALLAX)
     return math.erf(
         0.5 * min(there.estimate.parallax, back.estimate.parallax) / error / math.sqrt(2)
     )
+
+
+def _sideways_error(*both: Registration) -> float:
+    """The larger standard error across the step. Two views don't show its length at all."""
+    errors = []
+    for estimate, *_ in both:
+        across = np.array([-math.sin(estimate.bearing), math.cos(estimate.bearing)])
+        errors.append(math.sqrt(across @ estimate.covariance[:2, :2] @ across))
+    return max(errors)
 
 
 def _bearing(there: Registration, back: Registration) -> float:
