@@ -22,11 +22,11 @@ from types import SimpleNamespace
 import cv2
 import large_maps
 import numpy as np
+from panoloc.localization.matches import verify
 from timing import frames_of, milliseconds, quickest, run
 
 import panoloc
 from panoloc.appearance.edges import edge_channels
-from panoloc.localization.matches import verify
 from panoloc.methods.edges import describe_round
 from panoloc.simulation import Optics, Rig, building, save
 

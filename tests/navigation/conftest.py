@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import panoloc
+from panoloc.maps import Edge, Kind, edit
 from panoloc.simulation import Rig, room
 from panoloc.simulation.paths import poses_along, rounded
 
@@ -27,6 +28,26 @@ def teach(tmp_path_factory):
         return SimpleNamespace(world=world, optics=optics, frames=frames, map=site, truth=truth)
 
     return taught
+
+
+@pytest.fixture
+def drive_with_gap(drive, floor, tmp_path):
+    """A map whose first pass jumps from a corridor to a room, its frames, and the place before.
+
+    If it `rejoins`, the user has linked the pass's two ends, so that a long way round exists.
+    """
+
+    def mapped(posed, rejoins):
+        line = list(floor.rig.frames(panoloc.Pose(0.3 * n, 1) for n in range(11)))
+        moved = [replace(f, pose=f.pose._replace(y=-9)) for f in line]
+        frames = [replace(f, pose=f.pose if posed else None) for f in drive.frames[:24:2] + moved]
+        panoloc.build(frames, tmp_path / "site.map", mirrored=False, forward=0).close()
+        if rejoins:
+            with edit(tmp_path / "site.map") as site:
+                site.connect([Edge(22, 0, Kind.USER, True, 9.0, 9.0, panoloc.Pose3D(1))])
+        return panoloc.Map.open(tmp_path / "site.map"), frames, 11
+
+    return mapped
 
 
 def _label(pose):

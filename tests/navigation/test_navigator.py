@@ -1,4 +1,5 @@
 import math
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from panoloc import Frame, Navigator, build
 from panoloc.errors import CameraError, MethodError, RouteError
 from panoloc.evaluation.trials import drive
 from panoloc.geometry import Pose
+from panoloc.maps import Kind, Map, edit
 from panoloc.navigation.trail import _target
 from panoloc.simulation import CHANGED, Optics, Rig, Robot, corridor, save
 
@@ -134,6 +136,46 @@ def test_a_forward_camera_repeats_only_as_taught(tmp_path):
         Navigator(site, follow=0, reverse=True)
     with pytest.raises(RouteError, match="direction taught"):
         list(Navigator(site, 0).run(images[12:]))
+
+
+@pytest.fixture(scope="module")
+def ahead(teach):
+    return teach(Optics("forward"), count=22, thin=False, camera="forward")
+
+
+def test_a_forward_camera_has_arrived_only_until_it_is_seen_elsewhere(ahead):
+    navigator, blank = Navigator(ahead.map, 18), np.zeros_like(ahead.frames[0].image)
+    *_, (_, past_it) = navigator.run(ahead.frames)
+    assert past_it.status == navigator.update(blank).status == "arrived"
+    again = [step for _, step in navigator.run(ahead.frames[:19])]
+    assert again[5].status == "going" and again[5].remaining_places > 9
+    assert again[-1].status == "arrived"
+
+
+@pytest.mark.parametrize("posed", [False, True])
+@pytest.mark.parametrize("rejoins", [False, True])
+def test_a_pass_with_a_gap_is_followed_on_its_own_frames(drive_with_gap, posed, rejoins, caplog):
+    site, frames, gap = drive_with_gap(posed, rejoins)
+    assert "no link for 1 step" in caplog.text
+    assert gap + 1 not in [link.to for link in site.links(gap)]
+    for reverse in False, True:
+        navigator = Navigator(site, follow=0, reverse=reverse)
+        steps = [step for _, step in navigator.run(frames[:: -1 if reverse else 1])]
+        assert steps[-1].status == "arrived"
+        assert sum(step.status == "lost" for step in steps) <= 3
+        left = [step.remaining_places for step in steps if step.remaining_places is not None]
+        assert left == sorted(left, reverse=True) and left[0] <= len(frames)
+    assert "the bearing there is a guess" in caplog.text
+
+
+def test_a_step_that_the_user_cut_is_not_followed(posed, tmp_path):
+    path = shutil.copy(posed.map.path, tmp_path)
+    with edit(path) as site:
+        edges = map(site.edge, range(len(site.graph.edges)))
+        across = [edge for edge in edges if min(edge[:2]) <= 5 < max(edge[:2])]
+        site.connect([edge._replace(kind=Kind.USER, drivable=False) for edge in across])
+    with Map.open(path) as site, pytest.raises(RouteError, match="no way leads"):
+        Navigator(site, follow=0)
 
 
 def test_impossible_orders_are_refused(plain, teach):

@@ -4,6 +4,8 @@ import heapq
 import math
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from panoloc.maps import Link, Map
 from panoloc.maps.graph import Graph
 
@@ -33,6 +35,12 @@ def shortest_way(site: Map, starts: Iterable[int], goals: Iterable[int]) -> list
 
 def link_between(site: Map, start: int, end: int) -> Link | None:
     return next((link for link in site.links(start) if link.to == end), None)
+
+
+def edge_between(site: Map, start: int, end: int) -> np.void | None:
+    """Its row of `Graph.edges`, whether or not it can be driven."""
+    number = site.graph.edges_at(start).get(end)
+    return None if number is None else site.graph.edges[number]
 
 
 def middles(site: Map, places: list[int]) -> list[int]:

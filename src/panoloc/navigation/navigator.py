@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+import numpy as np
+
 from panoloc.cameras import CameraSpec
 from panoloc.errors import MethodError, RouteError
 from panoloc.frame import Frame
@@ -145,7 +147,7 @@ class Navigator:
         fix, seen = self.tracker.track(query, frame)
         before, self._odometry = self._odometry, frame.odometry
         advised, self._advised = self._advised, 0.0
-        if self._stays_arrived(fix):
+        if self._stays_arrived(fix, seen):
             return self._arrived(fix)
         aim = None if query.blank else self._aim(seen, fix)
         if aim is None or self._trail is None:
@@ -169,12 +171,15 @@ class Navigator:
         remaining = len(places) - aim.next
         return Step(Status.GOING, fix, bearing, pace, places[aim.next], remaining, metres)
 
-    def _stays_arrived(self, fix: Fix) -> bool:
-        """Until the robot is seen elsewhere. A forward camera can't lead it back, so for good."""
-        if self._reached is None or not self.map.has_geometry:
-            return self._reached is not None
-        if fix.place is None or fix.place not in self.map.graph.around(self._reached, 0.99):
-            self._reached = None
+    def _stays_arrived(self, fix: Fix, seen: Observation) -> bool:
+        """Until the robot is seen elsewhere."""
+        if self._reached is None:
+            return False
+        if self.map.has_geometry:
+            if fix.place is None or fix.place not in self.map.graph.around(self._reached, 0.99):
+                self._reached = None
+        elif fix.place is not None and not _looks_like(self.map, self._reached, seen):
+            self._reached = self._trail = None
         return self._reached is not None
 
     def _arrived(self, fix: Fix) -> Step:
@@ -226,6 +231,17 @@ def _stretch(trail: Trail | ForwardTrail, first: float, last: float) -> list[int
     """The trail's places between two numbers of distinct views from the robot."""
     start, end = (bisect.bisect_left(trail.views, trail.views[trail.at] + n) for n in (first, last))
     return trail.places[start:end]
+
+
+def _looks_like(site: Map, goal: int, seen: Observation) -> bool:
+    """Whether a forward view fits the goal or a place beside it about as well as any other.
+
+    Such a camera can't lead back a robot that has rolled a little past. And a loop ends where it
+    began, so a fix at the start must not send the robot round again.
+    """
+    likeness, beside = seen.ranking.likeness, site.graph.around(goal, _BESIDE)
+    best = likeness[np.isin(seen.ranking.places, beside)].max(initial=0)
+    return bool(best >= _AS_GOOD * likeness.max())
 
 
 def _rivals_the_fix(aim: Aim, seen: Observation) -> bool:

@@ -12,7 +12,7 @@ from panoloc.errors import RouteError
 from panoloc.localization import Locator
 from panoloc.maps import Link, Map
 from panoloc.maps.map import check_open
-from panoloc.navigation.graph import link_between, middles, shortest_way
+from panoloc.navigation.graph import edge_between, link_between, middles, shortest_way
 from panoloc.navigation.homing import one_frame
 from panoloc.navigation.instructions import Instruction, instructions
 from panoloc.navigation.mounting import sides_of
@@ -109,21 +109,26 @@ def way_between(site: Map, starts: list[int], goals: list[int]) -> list[int]:
 
 
 def links_along(site: Map, places: list[int]) -> list[Link]:
-    links = []
-    for start, end in itertools.pairwise(places):
-        if (link := link_between(site, start, end)) is None:
-            raise RouteError(
-                f"{site.path}: the way breaks between places {start} and {end}; teach it again"
-            )
-        links.append(link)
-    return links
+    """From each place to the next. Where a pass has a gap, it is the best guess at a link."""
+    steps = itertools.pairwise(places)
+    return [link_between(site, *step) or _guessed_link(site, *step) for step in steps]
 
 
 def views_along(site: Map, places: list[int]) -> list[float]:
     """How many distinct views each place of a way lies from its start."""
-    graph = site.graph
-    numbers = [graph.edges_at(start)[end] for start, end in itertools.pairwise(places)]
-    return list(itertools.accumulate(graph.edges["span"][numbers].tolist(), initial=0.0))
+    edges = (edge_between(site, *step) for step in itertools.pairwise(places))
+    spans = (
+        float(edge["span"]) if edge is not None and edge["drivable"] else 1.0 for edge in edges
+    )
+    return list(itertools.accumulate(spans, initial=0.0))
+
+
+def _guessed_link(site: Map, start: int, end: int) -> Link:
+    """By the poses; with none, one distinct view straight on."""
+    here, there = site.place(start).pose, site.place(end).pose
+    if not (here and there):
+        return Link(end, 0, 0.0, 0.0, site.graph.spacing(start) or 1.0)
+    return Link(end, 0, here.bearing_to(there), here.step_to(there).yaw, here.distance_to(there))
 
 
 def _is_photo(text: str) -> bool:
