@@ -69,6 +69,7 @@ def evaluate(
         list[str] | None, Option(help="As for build; once for each source, in their order.")
     ] = None,
     topic: options.Topic = None,
+    fps: options.Fps = None,
     grid_spacing: Annotated[
         float | None, Option(help="Metres between the lines of a --poses pattern.")
     ] = None,
@@ -147,6 +148,7 @@ def evaluate(
         query_camera=query_camera,
         poses=poses or (),
         topic=topic,
+        fps=fps,
         grid_spacing=grid_spacing,
         truth=truth.value,
         tolerance=tolerance,

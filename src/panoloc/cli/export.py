@@ -25,13 +25,14 @@ COLUMNS = (
 )
 
 
-class Format(StrEnum):
+class ExportFormat(StrEnum):
     CSV = "csv"
     JSONL = "jsonl"
 
 
 def export(
-    map_file: options.MapFile, form: Annotated[Format, typer.Option("--format")] = Format.CSV
+    map_file: options.MapFile,
+    form: Annotated[ExportFormat, typer.Option("--format")] = ExportFormat.CSV,
 ) -> None:
     """Print each place with its pose.
 

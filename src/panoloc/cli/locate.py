@@ -26,7 +26,7 @@ COLUMNS = (
 )
 
 
-class Format(StrEnum):
+class FixFormat(StrEnum):
     CSV = "csv"
     JSONL = "jsonl"
     TUM = "tum"
@@ -37,7 +37,7 @@ def locate(
     source: options.Source,
     track: Annotated[bool, typer.Option("--track", help="The frames are one drive.")] = False,
     min_confidence: options.MinConfidence = None,
-    form: Annotated[Format, typer.Option("--format")] = Format.CSV,
+    form: Annotated[FixFormat, typer.Option("--format")] = FixFormat.CSV,
     camera: options.OtherCamera = None,
     odometry: options.Odometry = None,
     topic: options.Topic = None,
@@ -54,14 +54,14 @@ def locate(
         raise typer.BadParameter("--odometry needs --track")
     least = MIN_CONFIDENCE if min_confidence is None else min_confidence
     with Map.open(map_file) as site:
-        if form == Format.TUM and not site.has_poses:
+        if form == FixFormat.TUM and not site.has_poses:
             raise MapError(f"{map_file}: the map has no poses to write as TUM; build with --poses")
         frames = read(source, topic=topic, fps=fps, odometry=odometry, grey=True)
         fixes = (Tracker if track else Locator)(site, min_confidence=least, camera=camera).run(
             frames
         )
         fixes = _counted(fixes, least)
-        if form != Format.TUM:
+        if form != FixFormat.TUM:
             print_rows(COLUMNS, (_row(site, *answer) for answer in fixes), form)
             return
         for count, (frame, fix) in enumerate(fixes):

@@ -17,7 +17,7 @@ COLUMNS = ("step", "place", "place_frame", "label", "distance_m", "instruction")
 _PLACE = "A label, a place's number or a photo."
 
 
-class Format(StrEnum):
+class RouteFormat(StrEnum):
     TEXT = "text"
     CSV = "csv"
     JSONL = "jsonl"
@@ -28,7 +28,7 @@ def route(
     start: Annotated[str, typer.Argument(help=_PLACE)],
     goal: Annotated[str, typer.Argument(help=_PLACE)],
     form: Annotated[
-        Format | None, typer.Option("--format", help="[default: text on a terminal, else csv]")
+        RouteFormat | None, typer.Option("--format", help="[default: text on a terminal, else csv]")
     ] = None,
     camera: options.OtherCamera = None,
     mirrored: options.Mirrored = None,
@@ -41,7 +41,7 @@ def route(
     """
     with Map.open(map_file) as site:
         way = navigation.route(site, start, goal, camera=camera, mirrored=mirrored)
-        if form == Format.TEXT or (form is None and sys.stdout.isatty()):
+        if form == RouteFormat.TEXT or (form is None and sys.stdout.isatty()):
             for instruction in way.instructions:
                 print(printable(instruction.text))
             print("Places:", *way.places)
@@ -52,4 +52,4 @@ def route(
             (at, *place[:3], None if way.metres is None else rounded(far), said.get(at))
             for at, (place, far) in enumerate(zip(map(site.place, way.places), metres, strict=True))
         )
-        print_rows(COLUMNS, rows, form or Format.CSV)
+        print_rows(COLUMNS, rows, form or RouteFormat.CSV)

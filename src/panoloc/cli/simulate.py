@@ -18,7 +18,7 @@ class Scene(StrEnum):
     ROOM = "room"
 
 
-class Kind(StrEnum):
+class CameraKind(StrEnum):
     PANORAMA = "panorama"
     EQUIRECT = "equirect"
     MIRROR = "mirror"
@@ -29,7 +29,9 @@ class Kind(StrEnum):
 def simulate(
     output: options.NewFolder,
     scene: Annotated[Scene, typer.Option(help="What to build.")] = Scene.BUILDING,
-    camera: Annotated[Kind, typer.Option(help="What the images look like.")] = Kind.PANORAMA,
+    camera: Annotated[
+        CameraKind, typer.Option(help="What the images look like.")
+    ] = CameraKind.PANORAMA,
     seed: Annotated[int, typer.Option(min=0, help="Sets layout, light and people.")] = 0,
     spacing: Annotated[
         float,

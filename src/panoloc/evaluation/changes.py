@@ -13,6 +13,7 @@ from panoloc.cameras import Camera
 from panoloc.cameras.images import Size, grey, size_of
 from panoloc.cameras.projection import Projection
 from panoloc.errors import CameraError, PanolocError
+from panoloc.phrases import option
 
 _OBSTACLES = 2
 
@@ -64,7 +65,8 @@ def check_can_turn(camera: Camera) -> None:
     if not camera.optics.wraps and not _is_round(camera.optics):
         raise CameraError(
             f"these {camera.kind} images can't be turned artificially, which takes a whole "
-            "panorama, a mirror or one fisheye; leave out --rotations, or unwrap all-round images"
+            f"panorama, a mirror or one fisheye; leave out {option('rotations')}, "
+            "or unwrap all-round images"
         )
 
 

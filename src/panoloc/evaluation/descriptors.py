@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from panoloc.errors import SourceError
+from panoloc.evaluation.image_sets import ImageSet, Record
 from panoloc.evaluation.metrics import NEIGHBOURS
-from panoloc.evaluation.passes import Pass, Record
 from panoloc.evaluation.truth import Answer
 
 type Descriptors = str | os.PathLike[str] | Mapping[str, ArrayLike]
@@ -21,7 +21,9 @@ type Descriptors = str | os.PathLike[str] | Mapping[str, ArrayLike]
 _BATCH = 128
 
 
-def load_descriptors(name: str, given: Descriptors, passes: Sequence[Pass]) -> list[NDArray[Any]]:
+def load_descriptors(
+    name: str, given: Descriptors, passes: Sequence[ImageSet]
+) -> list[NDArray[Any]]:
     """A (records, n) array for each pass.
 
     A key is an image's file name, after as many of its folders as tell it from other images.
@@ -55,7 +57,7 @@ def load_descriptors(name: str, given: Descriptors, passes: Sequence[Pass]) -> l
     return np.split(np.array(vectors), np.cumsum([len(images) for images in passes[:-1]]))
 
 
-def rank(places: Pass, keys: NDArray[Any], queries: NDArray[Any]) -> Iterator[Answer]:
+def rank(places: ImageSet, keys: NDArray[Any], queries: NDArray[Any]) -> Iterator[Answer]:
     keys = keys.astype(np.float64)
     lengths = np.einsum("ij,ij->i", keys, keys)
     count = min(NEIGHBOURS, len(keys))

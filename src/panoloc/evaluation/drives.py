@@ -10,8 +10,8 @@ import numpy as np
 from panoloc.cameras import Camera, CameraSpec
 from panoloc.errors import CameraError
 from panoloc.evaluation.changes import Spoil, check_can_turn, turned
+from panoloc.evaluation.image_sets import ImageSet, Record
 from panoloc.evaluation.metrics import NEIGHBOURS, Outcome, waits
-from panoloc.evaluation.passes import Pass, Record
 from panoloc.evaluation.results import Entrant, Run
 from panoloc.evaluation.truth import Answer, Judge
 from panoloc.frame import Frame
@@ -35,7 +35,7 @@ class Drive:
         steady: A lap keeps one random angle, as a tracker needs, and not one a query.
     """
 
-    queries: Pass
+    queries: ImageSet
     spoil: Spoil
     turns: Sequence[float | None]
     other_camera: CameraSpec | None

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.evaluation.passes import Record
+from panoloc.evaluation.image_sets import Record
 from panoloc.geometry import Pose
 
 NEIGHBOURS = 3

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from panoloc.cameras import Camera
 from panoloc.evaluation.drives import Drive
-from panoloc.evaluation.passes import Pass
+from panoloc.evaluation.image_sets import ImageSet
 from panoloc.evaluation.results import Run, picture_key
 
 
 def pictures_of_misses(
-    runs: Sequence[Run], places: Pass, drives: Sequence[Drive], mapped: Camera
+    runs: Sequence[Run], places: ImageSet, drives: Sequence[Drive], mapped: Camera
 ) -> dict[Any, NDArray[Any]]:
     """Places by their number, and queries, as they were shown, by `picture_key`."""
     found = [(r, miss) for r in runs for known in (False, True) for miss in r.worst_misses(known)]

@@ -14,8 +14,8 @@ from panoloc.errors import MethodError, PanolocError
 from panoloc.evaluation.changes import Spoil
 from panoloc.evaluation.descriptors import Descriptors, load_descriptors, rank
 from panoloc.evaluation.drives import AS_TAKEN, Drive, Examiner
+from panoloc.evaluation.image_sets import Images, ImageSet, open_image_sets
 from panoloc.evaluation.misses import pictures_of_misses
-from panoloc.evaluation.passes import Images, Pass, open_passes
 from panoloc.evaluation.results import Entrant, Results, Run
 from panoloc.evaluation.sweeps import make_methods, with_parameters
 from panoloc.evaluation.truth import Judge, settle_truth, thinned
@@ -39,6 +39,7 @@ def evaluate(
     query_camera: CameraSpec | None = None,
     poses: Sequence[str | os.PathLike[str]] = (),
     topic: str | None = None,
+    fps: float | None = None,
     grid_spacing: float | None = None,
     truth: str = "auto",
     tolerance: float = 0.0,
@@ -60,7 +61,7 @@ def evaluate(
             in a mapping or an .npz file. They are tried on the queries as taken.
         camera: As in `build`.
         query_camera: The same, for queries from another camera than the map's.
-        poses, topic, grid_spacing: As in `read`, with `poses` given for each source in turn.
+        poses, topic, fps, grid_spacing: As in `read`, with `poses` given for each source in turn.
         truth: "poses"; "order", if the nth frames match; "stretched", if passes of different
             lengths cover one route steadily; or "auto" for poses if there are any, else order.
         tolerance: A match this close to the truth is right, as well as the nearest places.
@@ -79,7 +80,7 @@ def evaluate(
     if not entries and not descriptors:
         raise MethodError("there is nothing to compare; name a method or give descriptors")
 
-    passes = open_passes([map_images, *query_sets], poses, topic, grid_spacing, progress)
+    passes = open_image_sets([map_images, *query_sets], poses, topic, fps, grid_spacing, progress)
     truth, (places, *queries) = settle_truth(truth, passes)
     places = thinned(places, spacing) if spacing else places
     drives = [
@@ -168,7 +169,7 @@ def _run_method(
 
 
 def _run_descriptors(
-    name: str, given: Descriptors, judge: Judge, queries: Sequence[Pass]
+    name: str, given: Descriptors, judge: Judge, queries: Sequence[ImageSet]
 ) -> Iterator[Run]:
     keys, *query_keys = load_descriptors(name, given, [judge.places, *queries])
     entrant = Entrant(name, f"{keys.shape[1]} values of {keys.dtype}", keys[0].nbytes)

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 lazy from scipy.spatial import KDTree
 
 from panoloc.errors import PanolocError, SourceError
+from panoloc.evaluation.image_sets import ImageSet, Record
 from panoloc.evaluation.metrics import NEIGHBOURS, Outcome
-from panoloc.evaluation.passes import Pass, Record
 from panoloc.geometry import Pose, wrap
-from panoloc.phrases import counted
+from panoloc.phrases import counted, option
 
 TRUTHS = ("auto", "poses", "order", "stretched")
 TIE = 0.001  # Distances this close are equal: pose files are rounded.
@@ -33,7 +33,7 @@ class Answer(NamedTuple):
     seconds: float | None = None
 
 
-def settle_truth(truth: str, passes: Sequence[Pass]) -> tuple[str, list[Pass]]:
+def settle_truth(truth: str, passes: Sequence[ImageSet]) -> tuple[str, list[ImageSet]]:
     """The kind of truth, and the passes (the map's first) with a pose on every record.
 
     By frame order, a pose's x is the number of the map's frame.
@@ -48,7 +48,7 @@ def settle_truth(truth: str, passes: Sequence[Pass]) -> tuple[str, list[Pass]]:
         if unposed:
             raise SourceError(
                 f"{unposed[0].name}: has no poses to serve as truth; add a poses.csv, "
-                "or pass --truth order if the nth frames show the same place"
+                f"or pass {option('truth', 'order')} if the nth frames show the same place"
             )
         return truth, [_with_poses(each) for each in passes]
     for each in passes:
@@ -59,12 +59,13 @@ def settle_truth(truth: str, passes: Sequence[Pass]) -> tuple[str, list[Pass]]:
         if truth == "order" and len(each) != len(places):
             raise SourceError(
                 f"{each.name}: {len(each)} frames can't match the map's {len(places)} in order; "
-                "add poses, or pass --truth stretched if both cover one route at steady speeds"
+                f"add poses, or pass {option('truth', 'stretched')} "
+                "if both cover one route at steady speeds"
             )
     return truth, [_in_order(each, len(places)) for each in passes]
 
 
-def thinned(places: Pass, spacing: float) -> Pass:
+def thinned(places: ImageSet, spacing: float) -> ImageSet:
     """Keep each record in turn that is `spacing` or more from all those kept before."""
     points = _positions(places.records)
     tree, free, kept = KDTree(points), np.ones(len(points), bool), []
@@ -82,7 +83,7 @@ class Judge:
         spacing: How far apart the map's neighbouring places typically are.
     """
 
-    def __init__(self, places: Pass, truth: str, tolerance: float, turning: bool) -> None:
+    def __init__(self, places: ImageSet, truth: str, tolerance: float, turning: bool) -> None:
         self.places, self.truth, self.tolerance = places, truth, tolerance
         self.unit = "m" if truth == "poses" else "frames"
         self._turning = turning
@@ -164,7 +165,7 @@ def _positions(records: Sequence[Record]) -> NDArray[Any]:
     return np.array([_pose(record)[:2] for record in records])
 
 
-def _with_poses(images: Pass) -> Pass:
+def _with_poses(images: ImageSet) -> ImageSet:
     posed = images.only(record for record in images.records if record.pose)
     if len(posed) < len(images):
         log.warning(
@@ -173,7 +174,7 @@ def _with_poses(images: Pass) -> Pass:
     return posed
 
 
-def _in_order(images: Pass, places: int) -> Pass:
+def _in_order(images: ImageSet, places: int) -> ImageSet:
     along = np.linspace(0, places - 1, len(images)).tolist()
     return images.only(
         s._replace(pose=Pose(x, 0)) for s, x in zip(images.records, along, strict=True)

@@ -157,7 +157,7 @@ class MapEditor(Map):
 @contextlib.contextmanager
 def create(path: Path, header: Header, overwrite: bool) -> Iterator[MapEditor]:
     """A new map. The counts in `header` are ignored."""
-    with new_file(path, overwrite) as file:
+    with new_file(path, overwrite, LONG_WAIT) as file:
         header = replace(header, counts=Counts())
         header.begin(file)
         editor = MapEditor(file, header, KeyIndex(header.decoy_keys[0]))
@@ -188,10 +188,22 @@ def label(path: str | os.PathLike[str], place: int, name: str) -> Place:
     return before
 
 
-def _changing(path: Path, wait: float) -> contextlib.AbstractContextManager[MapFile]:
+@contextlib.contextmanager
+def _changing(path: Path, wait: float) -> Iterator[MapFile]:
+    with contextlib.ExitStack() as stack:
+        file = None
+        if _is_old(path):
+            try:
+                file = stack.enter_context(format1.upgrading(path, wait))
+            except MapError:
+                if _is_old(path):  # Otherwise the writer that we waited for has upgraded it.
+                    raise
+        yield file or stack.enter_context(changed_file(path, wait))
+
+
+def _is_old(path: Path) -> bool:
     with contextlib.closing(MapFile.open(path)) as file:
-        is_old = file.version < FORMAT_VERSION
-    return format1.upgrading(path, wait) if is_old else changed_file(path, wait)
+        return file.version < FORMAT_VERSION
 
 
 def _labelled(site: StoredMap, number: int, label: str) -> Place:

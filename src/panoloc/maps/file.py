@@ -140,10 +140,10 @@ class MapFile:
             yield from batch
 
     def put(self, table: str, number: int, data: bytes) -> None:
-        if len(data) > LARGEST[table]:
+        if len(data) > self.largest[table]:
             raise MapError(
                 f"{self.path}: record {number} of its {table} would take {len(data):,} bytes, "
-                f"and the limit is {LARGEST[table]:,}; use shorter names or a smaller method"
+                f"and the limit is {self.largest[table]:,}; use shorter names or a smaller method"
             )
         row = (number, _crc(number, data, self._seed(table)), data)
         self._run(f"REPLACE INTO {self._schemas[-1]}.{table} VALUES (?, ?, ?)", row, table)

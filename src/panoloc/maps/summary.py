@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from panoloc.maps.records import PlaceTable
 from panoloc.maps.stored import StoredMap
+from panoloc.phrases import option
 
 # Only the largest parts are listed: a map of scattered photographs has one for each.
 _LISTED_PARTS = 20
@@ -99,9 +100,10 @@ class Summary:
         yield Fact("masked_percent", round(100 * float(1 - camera.mask.mean()), 1))
         yield Fact("forward_deg", round(math.degrees(mounting.forward), 1) + 0.0)
         yield Fact("mirrored", "yes" if mounting.mirrored else "no")
+        sides = f"{option('mirrored', True)} or {option('mirrored', False)}"
         doubts = {
-            "forward (build with --forward-deg)": mounting.knows_forward,
-            "handedness (build with --mirrored or --not-mirrored)": mounting.knows_handedness,
+            f"forward (build with {option('forward')})": mounting.knows_forward,
+            f"handedness (build with {sides})": mounting.knows_handedness,
         }
         named = " and ".join(doubt for doubt, known in doubts.items() if not known)
         yield Fact("mounting_doubts", named or "none")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from panoloc.errors import MapError
-from panoloc.maps.file import BUSY, LONG_WAIT, MapFile, is_map
+from panoloc.maps.file import BUSY, MapFile, is_map
 from panoloc.maps.journal import has_foreign_journal, journal_of
 from panoloc.phrases import option
 
@@ -16,7 +16,7 @@ _LONGEST_NAME = 230
 
 
 @contextlib.contextmanager
-def new_file(path: Path, overwrite: bool, wait: float = LONG_WAIT) -> Iterator[MapFile]:
+def new_file(path: Path, overwrite: bool, wait: float) -> Iterator[MapFile]:
     """An empty map beside `path`, which takes that name only when the block has finished."""
     check_free(path, overwrite)
     target = path.resolve()

@@ -21,7 +21,7 @@ type Images = str | os.PathLike[str] | Iterable[Frame] | Iterable[NDArray[Any]]
 
 
 class Record(NamedTuple):
-    """What is known of a frame, without its image. `number` counts from 0 within its pass."""
+    """What is known of a frame, without its image. `number` counts from 0 within its set."""
 
     number: int
     name: str
@@ -32,7 +32,7 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pass:
+class ImageSet:
     """The map's images or a set of queries, with the `records` that are in use."""
 
     name: str
@@ -40,7 +40,7 @@ class Pass:
     records: list[Record]
 
     @classmethod
-    def survey(cls, name: str, source: Source, progress: Progress) -> Pass:
+    def scan(cls, name: str, source: Source, progress: Progress) -> ImageSet:
         if source.is_live:
             raise SourceError(f"{name}: can be read only once; save it to a file first")
         records, names = [], set()
@@ -55,7 +55,7 @@ class Pass:
     def __len__(self) -> int:
         return len(self.records)
 
-    def only(self, records: Iterable[Record]) -> Pass:
+    def only(self, records: Iterable[Record]) -> ImageSet:
         return replace(self, records=list(records))
 
     def frames(self) -> Iterator[tuple[Record, Frame]]:
@@ -66,28 +66,35 @@ class Pass:
                 yield wanted[number], replace(frame, name=wanted[number].name)
 
 
-def open_passes(
+def open_image_sets(
     sets: Sequence[Images],
     poses: Sequence[str | os.PathLike[str]],
     topic: str | None,
+    fps: float | None,
     grid_spacing: float | None,
     progress: Progress,
-) -> list[Pass]:
-    """Survey each set. A path is its own name; GPS poses all count from the first set's origin."""
+) -> list[ImageSet]:
+    """Scan each set. A path is its own name; GPS poses all count from the first set's origin."""
     if poses and len(poses) != len(sets):
         raise SourceError(f"name poses for all {len(sets)} sources, in their order, or for none")
-    passes: list[Pass] = []
+    passes: list[ImageSet] = []
     origin = None
     for images, posed in zip(sets, poses or ["auto"] * len(sets), strict=True):
         if isinstance(images, Iterator):  # It may fill one buffer again and again.
             images = [replace(f, image=f.image.copy()) for f in read(images, grey=True)]
         source = read(
-            images, topic=topic, poses=posed, spacing=grid_spacing, origin=origin, grey=True
+            images,
+            topic=topic,
+            fps=fps,
+            poses=posed,
+            spacing=grid_spacing,
+            origin=origin,
+            grey=True,
         )
         name = os.fspath(images) if isinstance(images, str | os.PathLike) else source.name
         name = unused_name(printable(name), [p.name for p in passes[1:]])
         origin = origin or source.origin
         if source.origin not in (None, origin):
             raise SourceError(f"{name}: its GPS poses have another origin; read it with {origin=}")
-        passes.append(Pass.survey(name, source, progress))
+        passes.append(ImageSet.scan(name, source, progress))
     return passes
