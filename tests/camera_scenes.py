@@ -1,6 +1,7 @@
 """A scene, and images of it through cameras whose geometry is written out independently here."""
 
 import functools
+import math
 
 import cv2
 import numpy as np
@@ -75,3 +76,10 @@ def difference(one, other):
     both = one.mask & other.mask
     assert both.mean() > 0.3
     return np.abs(one.image.astype(float) - other.image)[both].mean()
+
+
+def remounted(view, forward, mirrored):
+    """Flipped if `mirrored`, and then with the bearing `forward` in the middle."""
+    shift, order = round(forward / math.tau * view.image.shape[1]), -1 if mirrored else 1
+    image, mask = (np.roll(each[:, ::order], shift, axis=1) for each in (view.image, view.mask))
+    return type(view)(image, mask, view.extent)

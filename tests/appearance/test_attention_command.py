@@ -58,7 +58,7 @@ def test_the_report_is_written_once_and_keeps_names_as_text(folder, tmp_path):
     assert "--overwrite" in str(run(folder, "--report", report).exception)
 
 
-def test_mistakes_are_named(folder):
+def test_mistakes_are_named(folder, caplog):
     assert run(folder, "--window", "4x").exit_code == 2
     for arguments, message in [
         ([folder / "0.png"], "two or more images that differ"),
@@ -70,4 +70,4 @@ def test_mistakes_are_named(folder):
         assert isinstance(error, PanolocError)
         assert message in str(error)
     Image.new("L", (50, 50)).save(folder / "9.png")
-    assert "9.png" in str(run(folder).exception)
+    assert run(folder).exit_code == 0 and "Skipped 9.png" in caplog.text

@@ -45,7 +45,7 @@ def test_every_camera_sees_what_a_360_photo_does(kind):
     assert view.image.shape == PANORAMA_SHAPE
     assert view.extent == photo.extent
     assert scenes.difference(view, photo) < 2.5
-    assert scenes.difference(view.remounted(0, True), photo) > 10
+    assert scenes.difference(scenes.remounted(view, 0, True), photo) > 10
 
 
 def test_rows_that_a_camera_cannot_see_are_masked():
@@ -70,7 +70,7 @@ def test_rolling_the_image_rolls_the_view(columns):
     turn = columns / PANORAMA_SHAPE[1]
     shift = np.float32([[1, 0, turn * 1800], [0, 1, 0]])
     rolled = cv2.warpAffine(image, shift, (1800, 192), borderMode=cv2.BORDER_WRAP)
-    expected = camera.view(image).remounted(turn * math.tau, False)
+    expected = scenes.remounted(camera.view(image), turn * math.tau, False)
     assert np.abs(camera.view(rolled).image.astype(int) - expected.image).max() <= 6
 
 
@@ -97,11 +97,11 @@ def test_remounting_a_camera_is_remounting_its_views(mountings):
     camera = camera.masked(np.tile(np.arange(PANORAMA_SHAPE[1]) > 40, (PANORAMA_SHAPE[0], 1)))
     view = camera.view(image)
     for mounting in mountings:
-        camera, view = camera.remounted(*mounting), view.remounted(*mounting)
+        camera, view = camera.remounted(*mounting), scenes.remounted(view, *mounting)
     for twin in camera, Camera.from_fields(camera.to_fields()):
         assert np.array_equal(twin.view(image).image, view.image)
         assert np.array_equal(twin.mask, view.mask)
-    assert not camera.knows_forward
+    assert not camera.mounting.knows_forward
 
 
 @every_kind

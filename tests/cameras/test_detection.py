@@ -26,7 +26,7 @@ SCENES = [scenes.sphere(seed) for seed in range(3)]
     ],
 )
 def test_auto_tells_cameras_apart_and_says_so(kind, take, count, caplog):
-    with caplog.at_level("INFO", "panoloc"):
+    with caplog.at_level("INFO", "panoloc.cameras"):
         assert choose_camera("auto", [take(scene) for scene in SCENES[:count]]).kind == kind
     assert f"Camera: {kind}," in caplog.text
 

@@ -36,7 +36,7 @@ def load(folder, text, image, prefix="", suffix=""):
 def error_against_photo(camera, image, forward=0.0):
     photo = choose_camera("equirect", [SCENE]).viewing_as(camera).view(SCENE)
     stored = Camera.from_fields(camera.to_fields())
-    return scenes.difference(stored.view(image), photo.remounted(forward, False))
+    return scenes.difference(stored.view(image), scenes.remounted(photo, forward, False))
 
 
 def ocamcalib():
@@ -60,13 +60,13 @@ def kalibr(fov, radius, **more):
 
 def test_ocamcalib(tmp_path):
     camera = load(tmp_path, ocamcalib(), MIRROR)
-    assert (camera.kind, camera.knows_forward) == ("mirror", False)
+    assert (camera.kind, camera.mounting.knows_forward) == ("mirror", False)
     assert error_against_photo(camera, MIRROR) < 2
 
 
 def test_bob(tmp_path):
     camera = load(tmp_path, BOB, MIRROR)
-    assert camera.knows_forward
+    assert camera.mounting.knows_forward
     assert error_against_photo(camera, MIRROR, math.pi / 2) < 2
 
 
@@ -185,13 +185,13 @@ def test_unwrap_writes_a_camera_file_that_gives_the_same_panoramas(tmp_path):
     assert cv2.imread(str(tmp_path / "one/preview.png")).shape[1] == 1280
     assert np.array_equal(unwrap("two", "--camera", tmp_path / "one/camera.yaml"), first)
     camera = choose_camera(tmp_path / "two/camera.yaml", [MIRROR])
-    assert (camera.forward, camera.mirrored) == (pytest.approx(math.pi / 2), True)
-    assert camera.knows_forward
+    assert (camera.mounting.forward, camera.mounting.mirrored) == (pytest.approx(math.pi / 2), True)
+    assert camera.mounting.knows_forward
 
     with pytest.raises(PanolocError, match="--overwrite"):
         unwrap("one")
     assert not np.array_equal(unwrap("one", "--overwrite"), first)
-    assert not choose_camera(tmp_path / "one/camera.yaml", [MIRROR]).knows_forward
+    assert not choose_camera(tmp_path / "one/camera.yaml", [MIRROR]).mounting.knows_forward
 
 
 def test_one_part_of_the_mounting_does_not_settle_the_other(tmp_path):
@@ -200,4 +200,4 @@ def test_one_part_of_the_mounting_does_not_settle_the_other(tmp_path):
         arguments = ["unwrap", tmp_path / "a.png", "-o", tmp_path / "out", "--overwrite", flag]
         assert CliRunner().invoke(make_app(), list(map(str, arguments))).exit_code == 0
         camera = choose_camera(tmp_path / "out/camera.yaml", [MIRROR])
-        assert (camera.knows_forward, camera.knows_handedness) == known
+        assert (camera.mounting.knows_forward, camera.mounting.knows_handedness) == known

@@ -98,7 +98,7 @@ def test_an_uncalibrated_forward_camera_is_shrunk_whole_whatever_it_is_compared_
 def test_a_mirror_that_faces_up_unwraps_upright(caplog):
     scene = scenes.sphere()
     image = scenes.mirror(scene[::-1, ::-1].copy())  # The whole rig, rolled over.
-    with caplog.at_level("INFO", "panoloc"):
+    with caplog.at_level("INFO", "panoloc.cameras"):
         choose_camera("auto", [image])
     assert 'camera="mirror-up"' in caplog.text
     fields = choose_camera("mirror-up", [image]).to_fields() | {"view_deg": None}

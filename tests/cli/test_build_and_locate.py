@@ -34,13 +34,14 @@ def test_a_row_a_frame_and_empty_cells_for_no_fix(command, floor, tour, queries,
     result = command("locate", tmp_path / "site.map", queries)
     assert result.out.splitlines()[0] == (
         "frame,time,place,place_frame,label,x,y,yaw_deg,uncertainty_m,relative_yaw_deg,confidence"
+        ",z,pitch_deg,roll_deg,reason"
     )
     found, _, blank = result.rows
     assert (float(found["x"]), float(found["y"])) == pytest.approx(
         floor.queries[0].pose[:2], abs=0.05
     )
     assert found["place_frame"] == floor.frames[int(found["place"])].name
-    assert list(blank.values())[1:] == [""] * 9 + ["0.0"]
+    assert list(blank.values())[1:] == [""] * 9 + ["0.0", "", "", "", "blank"]
     assert command("locate", floor.site.path, queries, "--min-confidence", 0).rows[2]["place"]
 
     (queries / "poses.csv").unlink()
@@ -74,12 +75,12 @@ def test_poses_as_a_spreadsheet_saves_them_give_the_same_map(command, tour, tmp_
 
 def test_no_file_is_overwritten_unasked(command, tour, tmp_path):
     (tmp_path / "notes").write_text("precious")
-    assert refused(command("build", tour, "-o", tmp_path / "notes"), "--overwrite")
+    assert refused(command("build", tour, "-o", tmp_path / "notes"), "is not a map")
     assert refused(
         command("build", tour, "-o", tmp_path / "notes", "--append"), "not a panoloc map"
     )
+    assert refused(command("build", tour, "-o", tmp_path / "notes", "--overwrite"), "is not a map")
     assert (tmp_path / "notes").read_text() == "precious"
-    assert command("build", tour, "-o", tmp_path / "notes", "--overwrite").code == 0
 
 
 def test_mistakes_get_one_line(command, floor, tour, tmp_path):
@@ -88,9 +89,10 @@ def test_mistakes_get_one_line(command, floor, tour, tmp_path):
     assert refused(command("build", tmp_path / "empty", "-o", site), "empty")
     assert refused(command("build", tour, "-o", site, "--method", "sift"), "choose from")
     assert refused(command("locate", site, tour), "no such map")
-    cv2.imwrite(str(tour / "odd.png"), floor.frames[0].image[:, :100])
-    assert refused(command("build", tour, "-o", site), "odd.png")
     assert not site.exists()
+    cv2.imwrite(str(tour / "odd.png"), floor.frames[0].image[:, :100])
+    built = command("build", tour, "-o", site)
+    assert built.code == 0 and "Skipped odd.png" in built.err
 
 
 def test_identical_images_make_a_map(command, tour, tmp_path):

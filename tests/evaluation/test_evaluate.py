@@ -217,7 +217,7 @@ def test_yaw_that_runs_clockwise_is_no_heading_error():
 
 def test_queries_from_another_camera_must_be_named():
     queries = list(Rig(ROOM, Optics("equirect")).frames(ROOM.tour(2, start=0.1)))
-    with pytest.raises(PanolocError, match="--query-camera"):
+    with pytest.raises(PanolocError, match="query_camera="):
         evaluate(PLACES, queries, methods="edges")
     results = evaluate(PLACES, queries, methods="edges", query_camera="equirect", rotations=1)
     assert results.runs[0].scores().median_error < 0.1

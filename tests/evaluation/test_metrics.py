@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from panoloc.evaluation.passes import Pass, Record
 
 from panoloc.errors import MethodError
 from panoloc.evaluation import Scores
 from panoloc.evaluation.metrics import waits
-from panoloc.evaluation.passes import Pass, Record
 from panoloc.evaluation.sweeps import make_methods
 from panoloc.evaluation.truth import Answer, Judge, thinned
 from panoloc.geometry import Pose

@@ -16,6 +16,7 @@ import atheris
 import panoloc
 from panoloc import maps
 from panoloc.maps.file import LARGEST, MapFile
+from panoloc.maps.format1 import OldFile
 from panoloc.maps.summary import Summary
 from panoloc.report.map_page import write_map_report
 
@@ -65,6 +66,7 @@ def alter(path, choose):
         path.write_bytes(spliced(path.read_bytes(), choose))
         return
     with contextlib.closing(MapFile.open(path, "rw")) as file:
+        file.largest = LARGEST | OldFile.largest
         header = json.loads(file.get("header", [0])[0])
         file.salt = header["salt"]
         if kind == "value":
@@ -72,7 +74,10 @@ def alter(path, choose):
             holder[key] = choose.PickValueInList(VALUES)
             file.put("header", 0, json.dumps(header).encode())
             return
-        table, number = choose.PickValueInList(list(LARGEST)), choose.ConsumeIntInRange(0, 3)
+        table, number = (
+            choose.PickValueInList(list(LARGEST | OldFile.largest)),
+            choose.ConsumeIntInRange(0, 3),
+        )
         with contextlib.suppress(panoloc.PanolocError):
             file.put(table, number, spliced(file.get(table, [number])[0], choose))
 
@@ -86,8 +91,8 @@ def try_one(data):
         alter(path, choose)
         with contextlib.suppress(panoloc.PanolocError):
             maps.check(path)
-        with contextlib.suppress(panoloc.PanolocError), maps.Outline.open(path) as outline:
-            write_map_report(Summary.of(outline), path.with_suffix(".html"))
+        with contextlib.suppress(panoloc.PanolocError), maps.StoredMap.open(path) as stored:
+            write_map_report(Summary.of(stored), path.with_suffix(".html"))
         with contextlib.suppress(panoloc.PanolocError), maps.Map.open(path) as site:
             panoloc.Locator(site, min_confidence=0).locate(IMAGES[kept])
         with contextlib.suppress(panoloc.PanolocError):
@@ -96,7 +101,18 @@ def try_one(data):
 
 def instrument():
     """The reader's own functions. Numba can't compile instrumented ones."""
-    for name in "file", "header", "map", "outline", "graph", "index", "records", "summary":
+    for name in (
+        "file",
+        "header",
+        "map",
+        "stored",
+        "edges",
+        "format1",
+        "graph",
+        "index",
+        "records",
+        "summary",
+    ):
         module = sys.modules[f"panoloc.maps.{name}"]
         for holder in module, *(each for each in vars(module).values() if inspect.isclass(each)):
             for member in vars(holder).values():

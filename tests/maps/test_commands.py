@@ -108,8 +108,11 @@ def test_a_bad_label_changes_nothing(made, path, place, name, words):
 def test_a_report_overwrites_nothing_unasked(made, path):
     page = path.with_suffix(".html")
     page.write_text("mine")
-    assert is_refusal(run("info", path, "--report", page), "--overwrite")
+    assert is_refusal(run("info", path, "--report", page, "--overwrite"), "not this command's own")
     assert is_refusal(run("info", path, "--report", path, "--overwrite"), "also an input")
     assert page.read_text() == "mine" and path.read_bytes() == made.east_map.read_bytes()
+    page.unlink()
+    assert run("info", path, "--report", page).code == 0
+    assert is_refusal(run("info", path, "--report", page), "--overwrite")
     assert run("info", path, "--report", page, "--overwrite").code == 0
     assert page.read_text().count("data:image/jpeg") == 10

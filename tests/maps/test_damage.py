@@ -2,9 +2,11 @@
 
 import collections
 import contextlib
+import json
 import math
 import random
 import resource
+import shutil
 import sqlite3
 import struct
 import sys
@@ -13,12 +15,14 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from maps.trials import FULL, forge, forge_header, is_refusal, run
+from maps.trials import FULL, forge, forge_header, is_refusal, run, sql
 
 import panoloc
 from panoloc import maps
 from panoloc.errors import MapError, PanolocError
 from panoloc.maps.file import LARGEST
+from panoloc.maps.header import HeaderFields
+from panoloc.maps.keyframes import jpeg_of
 from panoloc.maps.summary import Summary
 
 
@@ -37,10 +41,8 @@ def answers(path, frames):
         lambda: [fact for fact in Summary.of(site).facts() if "bytes" not in fact.item],
         *(lambda n=n: site.view(n).image.tobytes() for n in range(len(site))),
         *(lambda n=n: site.details([n]).tobytes() for n in range(len(site))),
-        *(
-            lambda n=n: site.nearness(n) and site.nearness(n).mean.tobytes()
-            for n in range(len(site))
-        ),
+        *(lambda n=n: site.landmarks(n)[1].mean.tobytes() for n in range(len(site))),
+        lambda: [page.tobytes() for page in site.edge_pages()],
         *(lambda f=f: locator.locate(f.image) for f in frames),
         lambda: site.check() or "whole",
     ]
@@ -83,13 +85,9 @@ def test_flips_and_cuts_give_the_same_answer_or_our_error(made, path):
     assert seen["anywhere", "partly"] and not seen["cut", "same"]
 
 
-def sql(path, statement, *values):
-    with contextlib.closing(sqlite3.connect(path)) as db, db:
-        db.execute(statement, values)
-
-
 @pytest.mark.parametrize("table", LARGEST)
-def test_check_notices_a_change_in_any_table(path, table):
+def test_check_notices_a_change_in_any_table(made, path, table):
+    shutil.copyfile(made.tour_map if table == "codes" else made.east_map, path)
     sql(path, f"UPDATE {table} SET crc = crc + 1 WHERE id = (SELECT max(id) FROM {table})")
     with pytest.raises(MapError, match=f"damaged .record . of its {table}"):
         maps.check(path)
@@ -108,7 +106,7 @@ def test_a_newer_format_is_refused_by_name(path):
     sql(path, "CREATE TABLE novelty (x)")
     before = path.read_bytes()
     for words in ("info", path), ("label", path, 0, "hall"):
-        assert is_refusal(run(*words), "has format 7, but this panoloc reads format 1; upgrade")
+        assert is_refusal(run(*words), "has format 7, but this panoloc reads format 2; upgrade")
     assert path.read_bytes() == before
 
 
@@ -125,20 +123,31 @@ def test_other_files_are_refused(path):
             panoloc.Map.open(missing)
 
 
+def declare(**counts):
+    def change(data):
+        header = json.loads(data)
+        return json.dumps(header | {"counts": header["counts"] | counts}).encode()
+
+    return lambda path: forge(path, "header", 0, change)
+
+
 def declare_keys(shape, dtype="|i1"):
     return lambda path: forge_header(path, arrays=[["decoy keys", dtype, shape]])
 
 
 def enlarge_view(data):
-    return data[:94] + struct.pack(">2H", 65000, 65000) + data[98:]
+    at = len(data) - len(jpeg_of(data)) + 94
+    return data[:at] + struct.pack(">2H", 65000, 65000) + data[at + 4 :]
 
 
 OVERSIZED = {
-    "places": (lambda p: forge_header(p, counts=[10**12, 1, 1]), "over 20,000,000 places"),
-    "passes": (lambda p: forge_header(p, counts=[10, 10**12, 1]), "over 20,000,000 places"),
-    "absent places": (lambda p: forge_header(p, counts=[19_000_000, 1, 300_000]), "file can hold"),
-    "absent passes": (lambda p: forge_header(p, counts=[10, 19_000_000, 1]), "is missing"),
-    "blocks": (lambda p: forge_header(p, counts=[10, 1, 10**9]), "header makes no sense"),
+    "places": (declare(places=10**12), "over 20,000,000 places"),
+    "passes": (declare(passes=10**12), "over 20,000,000 places"),
+    "absent places": (declare(places=19_000_000, blocks=300_000), "file can hold"),
+    "absent passes": (declare(passes=19_000_000), "is missing"),
+    "blocks": (declare(blocks=10**9), "header makes no sense"),
+    "absent edges": (declare(edges=10**12), "missing"),
+    "absent codes": (declare(codes=10**12), "is missing"),
     "array": (declare_keys([10**6, 10**6]), "arrays take over"),
     "dtype": (declare_keys([1], "(100000,100000)f8"), "header makes no sense"),
     "objects": (declare_keys([1], "|O"), "header makes no sense"),
@@ -163,26 +172,27 @@ OVERSIZED = {
         "keys makes no sense",
     ),
     "pass": (lambda p: forge(p, "passes", 0, lambda _: b"\xff" * 8), "pass makes no sense"),
-    "link": (
-        lambda p: forge(p, "links", 0, lambda data: data[:-4] + struct.pack("<f", math.nan)),
+    "edge": (
+        lambda p: forge(p, "edges", 0, lambda data: data[:-4] + struct.pack("<f", math.nan)),
         "makes no sense",
     ),
 }
 
 
+def open_under_a_cap(path, words):
+    # This process may have reserved much already; a command of its own stays under 2 GB.
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)
+    with pytest.raises(PanolocError, match=words):
+        panoloc.Map.open(path).check()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("case", OVERSIZED)
 def test_what_a_map_declares_is_bounded(path, case):
-    def open_under_a_cap():
-        # This process may have reserved much already; a command of its own stays under 2 GB.
-        used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)
-        with pytest.raises(PanolocError, match=words):
-            panoloc.Map.open(path).check()
-
     change, words = OVERSIZED[case]
     change(path)
-    ended = run(open_under_a_cap)
+    ended = run(open_under_a_cap, path, words)
     assert ended.code == 0, ended.err
 
 
@@ -195,8 +205,8 @@ def test_keys_that_are_not_finite_are_refused(made, path):
 
 def use(path, image):
     """Raises nothing but our errors, whatever the file holds."""
-    with contextlib.suppress(PanolocError), maps.Outline.open(path) as outline:
-        list(Summary.of(outline).facts())
+    with contextlib.suppress(PanolocError), maps.StoredMap.open(path) as stored:
+        list(Summary.of(stored).facts())
     with contextlib.suppress(PanolocError), panoloc.Map.open(path) as site:
         site.check()
         panoloc.Locator(site, min_confidence=0).locate(image)
@@ -205,13 +215,13 @@ def use(path, image):
 @given(st.sampled_from(sorted(LARGEST)), st.integers(0, 200), st.integers(0, 8), st.binary())
 def test_any_record_with_the_right_checksum_is_survived(made, table, at, cut, patch):
     path = made.east_map.with_name("forged.map")
-    path.write_bytes(made.east_map.read_bytes())
+    path.write_bytes((made.tour_map if table == "codes" else made.east_map).read_bytes())
     forge(path, table, 0, lambda data: data[:at] + patch + data[at + cut :])
     use(path, made.frames[0].image)
 
 
 @given(
-    st.sampled_from(["salt", "camera", "method", "parameters", "arrays", "survey", "counts"]),
+    st.sampled_from(HeaderFields.__struct_fields__),
     st.recursive(st.none() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=4),
 )
 def test_any_header_is_survived(made, field, value):

@@ -3,21 +3,20 @@
 import math
 import re
 import shutil
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import pytest
+from maps.trials import KEPT
 
 import panoloc
 from panoloc import maps
 from panoloc.geometry import wrap
-from panoloc.maps.file import FORMAT_VERSION, LARGEST
-from panoloc.maps.header import Survey
+from panoloc.maps.file import LARGEST
+from panoloc.maps.header import Coordinates, Counts, HeaderFields
 from panoloc.methods import METHODS
 
-KEPT = Path(__file__).parent / "kept"
-NEWEST = KEPT / f"format-{FORMAT_VERSION}"
+NEWEST = max(KEPT.glob("format-*"))
 PAGE = Path(__file__).parents[2] / "docs" / "map-format.md"
 
 
@@ -35,7 +34,7 @@ def test_each_method_has_a_map():
 @pytest.mark.parametrize("kept", every_map())
 def test_it_is_whole(kept):
     maps.check(kept)
-    with maps.Outline.open(kept) as site:
+    with maps.StoredMap.open(kept) as site:
         assert site.find("café") == [2] and site.place(2).frame == "00002.png"
         assert site.place(2).pose == pytest.approx((0.8, 0, 0), abs=1e-3)
         assert {1, 3} <= {link.to for link in site.links(2)}
@@ -64,14 +63,19 @@ def test_it_answers_and_takes_more(kept, tmp_path):
 
 def test_the_page_names_every_table_and_field():
     text = PAGE.read_text(encoding="utf-8")
-    assert all(f"`{name}`" in text for name in (*LARGEST, *(f.name for f in fields(Survey))))
+    fields = [
+        name for kind in (HeaderFields, Counts, Coordinates) for name in kind.__struct_fields__
+    ]
+    assert [name for name in (*LARGEST, *fields) if f"`{name}`" not in text] == []
 
 
 def test_the_pages_reader_reads_a_map(path, monkeypatch):
     monkeypatch.chdir(path.parent)
     names = {}
     exec(re.search("```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.S)[1], names)
-    with maps.Outline.open(path) as site:
+    with maps.StoredMap.open(path) as site:
         assert names["label"] == site.place(0).label == "room"
         assert (names["x"], names["y"], names["yaw"]) == site.place(0).pose
-        assert names["links"] == site.links(0) != []
+        drivable = [end for start, end, _, drives, *_ in names["edges"] if start == 0 and drives]
+        assert drivable and set(drivable) <= {link.to for link in site.links(0)}
+        assert len(names["edges"]) == site.header.counts.edges

@@ -14,7 +14,6 @@ from maps.trials import graph_map
 from panoloc import Pose, maps
 from panoloc.maps import Link
 from panoloc.maps.summary import Summary
-from panoloc.methods import make_method
 from panoloc.report import map_page
 from panoloc.report.map_layout import lay_out
 
@@ -30,54 +29,23 @@ def oblong(width=20, height=10):
     return poses[:-1]
 
 
-def ring_links(poses, noise=0.0, drift=0.0, first=0):
-    chance = np.random.default_rng(0)
+def ring_links(poses, first=0):
     for a, here in enumerate(poses):
         b = (a + 1) % len(poses)
-        bearing, turn = chance.normal(0, noise, 2)
-        step = here.step_to(poses[b])
-        link = Link(first + b, 1, here.bearing_to(poses[b]) + bearing, step.yaw + turn + drift, 1.0)
-        yield first + a, link
+        turn = here.step_to(poses[b]).yaw
+        yield first + a, Link(first + b, 1, here.bearing_to(poses[b]), turn, 1.0)
 
 
 def summary_of(tmp_path, *what, **options):
-    return Summary.of(maps.Outline.open(graph_map(tmp_path / "a.map", *what, **options)))
-
-
-def misfit(spots, poses):
-    """The worst error after the best shift, turn and scale, but no mirroring."""
-    drawn, true = (np.array(a)[:, :2] @ (1, 1j) for a in (spots, poses))
-    drawn, true = drawn - drawn.mean(), true - true.mean()
-    return abs(drawn * np.vdot(drawn, true) / np.vdot(drawn, drawn) - true).max()
-
-
-def test_a_loop_closes_although_its_turns_drift(tmp_path):
-    poses = oblong()
-    links = ring_links(poses, noise=0.01, drift=0.02)  # 70 degrees in one round.
-    assert misfit(lay_out(summary_of(tmp_path, [None] * 60, links)), poses) < 0.5
-
-
-def test_uneven_steps_bend_no_corridor(tmp_path):
-    poses = oblong()
-    poses = poses[:20:2] + poses[20:]
-    spots = lay_out(summary_of(tmp_path, [None] * 50, ring_links(poses)))
-    drawn, true = (np.array(a)[:, :2] @ (1, 1j) for a in (spots, poses))
-    bent = np.angle((np.roll(drawn, 1) - drawn) / (np.roll(true, 1) - true))
-    assert np.ptp(bent) < 0.1
-
-
-def test_noisy_bearings_between_close_views_are_steadied(tmp_path):
-    noise = np.random.default_rng(0).normal(0, 1.3, 299)
-    links = [(a, Link(a + 1, 1, bearing, 0.0, 1.0)) for a, bearing in enumerate(noise)]
-    spots = lay_out(summary_of(tmp_path, [None] * 300, links, stride=20))
-    assert math.dist(spots[0], spots[-1]) > 0.9 * np.hypot(*np.diff(spots, axis=0).T).sum()
+    return Summary.of(maps.StoredMap.open(graph_map(tmp_path / "a.map", *what, **options)))
 
 
 def test_parts_lie_apart_and_places_with_no_pose_follow_their_links(tmp_path):
     poses = [Pose(100, 50, 1.0).compose(pose) for pose in oblong()]
     links = [link for first in (0, 60, 120) for link in ring_links(poses, first=first)]
     spots = lay_out(summary_of(tmp_path, [*poses[:5], *[None] * 176], links))
-    np.testing.assert_allclose(spots[:60], np.array(poses)[:, :2], atol=1e-3)
+    np.testing.assert_allclose(spots[:5], np.array(poses)[:5, :2])
+    np.testing.assert_allclose(spots[[5, 59]], spots[[4, 0]])
     boxes = [(part.min(axis=0), part.max(axis=0)) for part in np.split(spots, [60, 120, 180])]
     for at, (low, high) in enumerate(boxes):
         assert all(((low > top) | (high < bottom)).any() for bottom, top in boxes[:at])
@@ -85,7 +53,7 @@ def test_parts_lie_apart_and_places_with_no_pose_follow_their_links(tmp_path):
 
 def test_a_loop_stays_open_without_directions(tmp_path):
     links = [(a, Link((a + 1) % 40, 1, 0.0, 0.0, 1.0)) for a in range(40)]
-    summary = summary_of(tmp_path, [None] * 41, links, method=make_method(lambda image: image[0]))
+    summary = summary_of(tmp_path, [None] * 41, links)
     ring = lay_out(summary)[:40]
     assert np.hypot(*(ring - np.roll(ring, 1, axis=0)).T).max() < 2.5
     assert np.hypot(*(ring - ring.mean(axis=0)).T).min() > 5

@@ -5,20 +5,19 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from maps.trials import Child, records
+from maps.trials import Child, edge_of, records, run
 
 import panoloc
 from panoloc import maps
 from panoloc.errors import MapError
 from panoloc.maps import editor, writing
-from panoloc.maps.editor import create
-from panoloc.maps.records import pack_image
+from panoloc.maps.editor import Packed, create
 
 
 @pytest.fixture
 def impatient(monkeypatch):
-    for module, name in (editor, "WAIT"), (editor, "LONG_WAIT"), (writing, "LONG_WAIT"):
-        monkeypatch.setattr(module, name, 0)
+    for name in "WAIT", "LONG_WAIT":
+        monkeypatch.setattr(editor, name, 0)
 
 
 def test_one_map_serves_several_threads(made, path):
@@ -33,6 +32,22 @@ def test_one_map_serves_several_threads(made, path):
             assert list(pool.map(ask, made.frames * 2)) == alone * 2
 
 
+def print_fix(given, image):
+    locator = given if isinstance(given, panoloc.Locator) else panoloc.Locator(given)
+    print(locator.locate(image), locator.min_confidence)
+
+
+@pytest.mark.parametrize("least", [None, 0.25], ids=["map", "locator"])
+def test_a_map_or_a_locator_can_be_sent_to_another_process(made, path, monkeypatch, least):
+    monkeypatch.chdir(path.parent)
+    with panoloc.Map.open(path.name) as site:
+        monkeypatch.chdir(made.east)
+        locator, image = panoloc.Locator(site, min_confidence=least or 0.9), made.frames[4].image
+        fix = locator.locate(image)
+        ended = run(print_fix, locator if least else site, image)
+    assert fix.place == 4 and ended == (0, f"{fix} {locator.min_confidence}\n", "")
+
+
 def test_a_closed_map_says_so(path):
     with panoloc.Map.open(path) as site:
         pass
@@ -43,7 +58,7 @@ def test_a_closed_map_says_so(path):
 def test_writers_take_turns_and_none_is_lost(path):
     children = [Child("label", path, number, f"spot {number}") for number in range(4)]
     assert [child.wait().code for child in children] == [0] * 4
-    with maps.Outline.open(path) as site:
+    with maps.StoredMap.open(path) as site:
         assert [site.find(f"spot {number}") for number in range(4)] == [[n] for n in range(4)]
 
 
@@ -57,15 +72,14 @@ def test_a_second_writer_is_refused_in_the_end(made, path, impatient):
         ):
             with pytest.raises(MapError, match="another program is writing"):
                 second()
-    with maps.Outline.open(path) as site:
+    with maps.StoredMap.open(path) as site:
         assert site.find("first") == [0]
 
 
 def copy_places(source, site, times=1):
-    view = source.view(0)
-    signature, image = source.method.describe(view), pack_image(view.image)
+    signature, packed = source.method.describe(source.view(0)), Packed.of(source, 0)
     for _ in range(times):
-        site.set_nearness(site.add_place(signature, image, "copy", "", None), None)
+        site.add_place(maps.Place(0, "copy"), signature, packed)
 
 
 def test_two_builds_of_one_new_map_cannot_both_go_ahead(made, tmp_path):
@@ -95,7 +109,7 @@ def test_a_long_append_keeps_no_reader_out(made, path):
     with panoloc.Map.open(made.east_map) as east, maps.edit(path) as site:
         copy_places(east, site, times=1500)  # Far more than SQLite keeps in memory.
         assert records(path) == records(made.east_map)
-    assert len(maps.Outline.open(path)) == 1510
+    assert len(maps.StoredMap.open(path)) == 1510
 
 
 def test_readers_during_an_append_see_a_whole_map(made, path):
@@ -113,14 +127,14 @@ def test_readers_during_an_append_see_a_whole_map(made, path):
 def test_an_open_map_goes_on_as_it_was(made, tmp_path):
     def seen(site):
         passes = [(name, places.tolist()) for name, places in site.passes()]
-        return list(site.places()), list(site.all_links()), passes, site.link_table().to.tolist()
+        return list(site.places()), list(site.all_links()), passes, site.graph.edges.tolist()
 
     path = shutil.copyfile(made.east_map, tmp_path / "site.map")
     with panoloc.Map.open(path) as site:
         before = seen(site)
         with maps.edit(path) as longer:
             copy_places(site, longer)
-            longer.link(9, maps.Link(10, 1, 0.0, 0.0, 1.0))
+            longer.connect([edge_of(9, maps.Link(10, 1, 0.0, 0.0, 1.0))])
             longer.add_pass("", [9, 10], continues=True)
         assert seen(site) == before
         panoloc.build(made.west, path, overwrite=True).close()

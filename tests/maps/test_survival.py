@@ -12,7 +12,17 @@ import time
 from pathlib import Path
 
 import pytest
-from maps.trials import FULL, Child, is_refusal, limit_files, records, run
+from maps.trials import (
+    FULL,
+    KEPT,
+    Child,
+    beside,
+    is_refusal,
+    limit_files,
+    records,
+    run,
+    without_rights,
+)
 
 import panoloc
 from panoloc import maps
@@ -35,10 +45,6 @@ def command(job, made, path):
         "merge": ("merge", path, made.west_map, "-o", path, "--overwrite"),
         "label": ("label", path, 3, "kitchen"),
     }[job]
-
-
-def beside(path):
-    return {file.name for file in path.parent.iterdir()} - {path.name}
 
 
 def timed(child, path, earlier):
@@ -123,9 +129,8 @@ def test_a_real_disk_that_is_full_or_read_only(made, tmp_path):
         pytest.skip("needs a mount namespace")
     places = {name: str(value) for name, value in vars(made).items() if name != "frames"}
     script = f"""
-import subprocess, types, pathlib, cv2, panoloc
+import subprocess, types, pathlib, panoloc
 from maps.test_survival import fill_a_real_disk
-cv2.setNumThreads(0)
 folder, made = pathlib.Path({str(tmp_path)!r}), types.SimpleNamespace(**{places!r})
 subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", folder], check=True)
 panoloc.build(made.east, folder / "site.map").close()
@@ -135,16 +140,17 @@ fill_a_real_disk(folder, made)
     subprocess.run(["unshare", "-rm", sys.executable, "-c", script], env=environment, check=True)
 
 
+def grow(path):
+    with maps.edit(path) as site:
+        for number in range(len(site)):
+            site.set_label(number, "half written " * 70)
+
+
 def crash(path):
     """Kill a writer when it has written part of its pages."""
     before = path.read_bytes()
-
-    def grow():
-        with maps.edit(path) as site:
-            for number in range(len(site)):
-                site.set_label(number, "half written " * 70)
-
-    assert run(grow, before=limit_files(len(before) + 2048, fatal=True)).code == -signal.SIGXFSZ
+    ended = run(grow, path, before=limit_files(len(before) + 2048, fatal=True))
+    assert ended.code == -signal.SIGXFSZ
     assert journal_of(path).exists() and path.read_bytes()[: len(before)] != before
 
 
@@ -195,50 +201,49 @@ def public(made):
         yield shutil.copyfile(made.east_map, Path(folder, "site.map"))
 
 
-def without_rights(path):
-    """For `before`. Permissions don't bind root."""
-    for file in path.parent.iterdir():
-        file.chmod(0o444)
-    path.parent.chmod(0o555)
-    return lambda: os.geteuid() or os.setuid(65534)
+def locate_and_fail_to_label(path, image):
+    with panoloc.Map.open(path) as site:
+        site.check()
+        assert panoloc.Locator(site).locate(image).place == 4
+    with pytest.raises(MapError, match="read-only"):
+        maps.label(path, 0, "hall")
 
 
-def test_a_read_only_map_answers_and_refuses_changes(made, public):
-    def locate():
-        with panoloc.Map.open(public) as site:
-            site.check()
-            assert panoloc.Locator(site).locate(made.frames[4].image).place == 4
-        with pytest.raises(MapError, match="read-only"):
-            maps.label(public, 0, "hall")
-
-    panoloc.Locator(panoloc.Map.open(made.east_map)).locate(made.frames[4].image)
-    ended = run(locate, before=without_rights(public))
+@pytest.mark.parametrize("old", [False, True], ids=["today's format", "format 1"])
+def test_a_read_only_map_answers_and_refuses_changes(made, public, old):
+    image = made.frames[4].image
+    if old:
+        shutil.copyfile(KEPT / "format-1/panorama.edges.map", public)
+        image = list(panoloc.read(KEPT / "format-1/panorama"))[4].image
+    ended = run(locate_and_fail_to_label, public, image, before=without_rights(public))
     assert ended.code == 0, ended.err
+
+
+def fail_to_open(path):
+    with pytest.raises(MapError, match="copy it, and any -journal file"):
+        panoloc.Map.open(path)
 
 
 def test_a_crashed_map_that_cannot_be_mended_says_how(public):
-    def open_it():
-        with pytest.raises(MapError, match="copy it, and any -journal file"):
-            panoloc.Map.open(public)
-
     crash(public)
-    ended = run(open_it, before=without_rights(public))
+    ended = run(fail_to_open, public, before=without_rights(public))
     assert ended.code == 0, ended.err
+
+
+def interrupt_at_the_ninth():
+    from panoloc.cli import build
+
+    def progress(items, task, total):
+        for count, item in enumerate(items):
+            if task == "Reading" and count == 8:
+                signal.raise_signal(signal.SIGINT)
+            yield item
+
+    build.show_progress = progress
 
 
 @pytest.mark.parametrize("append", [False, True])
 def test_ctrl_c_keeps_what_was_read_and_says_how_to_go_on(made, path, append):
-    def interrupt_at_the_ninth():
-        from panoloc.cli import build
-
-        def progress(items, task, total):
-            for count, item in enumerate(items):
-                if task == "Reading" and count == 8:
-                    signal.raise_signal(signal.SIGINT)
-                yield item
-
-        build.show_progress = progress
-
     words = command("append" if append else "build", made, path)
     ended = run(*words, before=interrupt_at_the_ninth)
     assert "--append" in ended.err and "Traceback" not in ended.err
@@ -263,10 +268,15 @@ def test_nothing_is_overwritten_unasked(made, path):
     notes.write_text("a day's notes\n" * 100)
     assert is_refusal(run("build", made.west, "-o", notes, "--append"), "not a panoloc map")
     assert is_refusal(run("label", notes, 0, "hall"), "not a panoloc map")
+    assert is_refusal(run("build", made.west, "-o", notes, "--overwrite"), "is not a map")
+    assert is_refusal(run("merge", path, path, "-o", notes, "--overwrite"), "is not a map")
     assert notes.read_text() == "a day's notes\n" * 100
     assert path.read_bytes() == made.east_map.read_bytes()
-    panoloc.build(made.west, notes, overwrite=True).close()
-    assert records(notes) == records(made.west_map)
+    # An empty file, as from `mktemp`, has nothing to lose; nor has a map that was cut short.
+    for content in b"", path.read_bytes()[:3000]:
+        notes.write_bytes(content)
+        panoloc.build(made.west, notes, overwrite=True).close()
+        assert records(notes) == records(made.west_map)
 
 
 def test_a_linked_map_with_an_odd_name_is_replaced_where_it_lies(made, path):

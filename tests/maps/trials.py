@@ -1,27 +1,39 @@
 """What the tests of maps share. Set PANOLOC_FULL=1 for the full number of kills and flips."""
 
 import contextlib
+import functools
 import gc
 import json
+import multiprocessing
 import os
+import pickle
 import resource
 import signal
 import sqlite3
 import sys
 import tempfile
 import traceback
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from panoloc import cli, maps
+from panoloc import Pose3D, cli, maps
 from panoloc.cameras import Camera
-from panoloc.maps.editor import create
-from panoloc.maps.file import LARGEST, MapFile
-from panoloc.maps.header import Header, Survey
-from panoloc.maps.records import pack_image
+from panoloc.maps import Edge, Kind, Place, PoseSource
+from panoloc.maps.edges import direction_of
+from panoloc.maps.editor import Packed, create
+from panoloc.maps.file import MapFile
+from panoloc.maps.format1 import OldFile
+from panoloc.maps.header import Coordinates, Header
+from panoloc.maps.keyframes import Quality, pack_landmarks, pack_view
 from panoloc.methods import Method, Signature
+from panoloc.registration.depth import Depths
+from panoloc.registration.features import Features
 
+_SERVER = multiprocessing.get_context("forkserver")
+_SERVER.set_forkserver_preload(["__main__", "maps.warm", "maps.trials"])
+KEPT = Path(__file__).parent / "kept"
 FULL = bool(os.environ.get("PANOLOC_FULL"))
 
 
@@ -32,60 +44,58 @@ class Ended(NamedTuple):
 
 
 class Child:
-    """A command, or a function, in a fork of this process: it starts with everything loaded."""
+    """A command, or a function and its arguments, in a process that starts with all loaded."""
 
-    def __init__(self, *command, before=lambda: None):
-        self._files = [tempfile.TemporaryFile("w+") for _ in range(2)]  # noqa: SIM115
-        self.pid = os.fork()
-        if self.pid == 0:
-            code = 70
-            try:
-                code = self._run(command, before)
-            finally:
-                os._exit(code)
-
-    def _run(self, command, before):
-        gc.disable()  # It would touch, and so copy, every page of the parent.
-        signal.alarm(300)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        sys.stdout, sys.stderr = self._files
-        try:
-            before()
-            if callable(command[0]):
-                command[0]()
-            else:
-                sys.argv = ["panoloc", *map(str, command)]
-                cli.main()
-        except SystemExit as stop:
-            if not isinstance(stop.code, str):
-                return stop.code or 0
-            print(stop.code, file=sys.stderr)
-            return 1
-        except BaseException:
-            traceback.print_exc()
-            return 70
-        finally:
-            for file in self._files:
-                with contextlib.suppress(OSError):
-                    file.flush()
-        return 0
+    def __init__(self, *command, before=None):
+        self._files = [tempfile.NamedTemporaryFile("w+") for _ in range(2)]  # noqa: SIM115
+        arguments = pickle.dumps((command, before)), [file.name for file in self._files]
+        self._process = _SERVER.Process(target=_in_child, args=arguments)
+        self._process.start()
 
     def is_running(self):
-        return not os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        return self._process.is_alive()
 
     def wait(self, send=None):
-        if send:
-            os.kill(self.pid, send)
-        code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-        texts = []
-        for file in self._files:
-            with file:
-                file.seek(0)
-                texts.append(file.read())
-        return Ended(code, *texts)
+        if send and self.is_running():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._process.pid, send)
+        self._process.join()
+        with self._files[0] as out, self._files[1] as err:
+            return Ended(self._process.exitcode, out.read(), err.read())
 
 
-def run(*command, before=lambda: None):
+def _in_child(job, outputs):
+    gc.disable()  # It would touch, and so copy, every page of the server.
+    signal.alarm(300)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.stdout, sys.stderr = (Path(name).open("w") for name in outputs)  # noqa: SIM115
+    sys.path.append(str(Path(__file__).parents[2]))  # pytest names modules from the project's root.
+    code = 0
+    try:
+        command, before = pickle.loads(job)
+        if before:
+            before()
+        if callable(command[0]):
+            command[0](*command[1:])
+        else:
+            sys.argv = ["panoloc", *map(str, command)]
+            cli.main()
+    except SystemExit as stop:
+        code = stop.code or 0
+        if isinstance(code, str):
+            print(code, file=sys.stderr)
+            code = 1
+    except BaseException:
+        traceback.print_exc()
+        code = 70
+    finally:
+        for file in sys.stdout, sys.stderr:
+            with contextlib.suppress(OSError):
+                file.flush()
+        os._exit(code)
+
+
+def run(*command, before=None):
     return Child(*command, before=before).wait()
 
 
@@ -96,13 +106,36 @@ def is_refusal(ended, words):
 
 def limit_files(size, *, fatal=False):
     """For `before`: writing past `size` bytes fails, or kills the process in the act."""
+    return functools.partial(_limit_files, size, fatal)
 
-    def before():
-        signal.signal(signal.SIGXFSZ, signal.SIG_DFL if fatal else signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
-    return before
+def _limit_files(size, fatal):
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL if fatal else signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def without_rights(path):
+    """For `before`: the file's folder is read-only."""
+    for file in path.parent.iterdir():
+        file.chmod(0o444)
+    path.parent.chmod(0o555)
+    return _leave_root
+
+
+def _leave_root():
+    """Permissions don't bind root."""
+    if os.geteuid() == 0:
+        os.setuid(65534)
+
+
+def beside(path):
+    return {file.name for file in path.parent.iterdir()} - {path.name}
+
+
+def sql(path, statement, *values):
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        return db.execute(statement, values).fetchall()
 
 
 def records(path):
@@ -110,13 +143,14 @@ def records(path):
     if not path.exists():
         return None
     maps.check(path)
-    with contextlib.closing(sqlite3.connect(path)) as db:
-        return [db.execute(f"SELECT * FROM {table}").fetchall() for table in LARGEST]
+    tables = sql(path, "SELECT name FROM sqlite_master ORDER BY name")
+    return [sql(path, f"SELECT * FROM {table}") for (table,) in tables]
 
 
 def forge(path, table, number, change):
     """Alter a record, and give it the right checksum."""
     with contextlib.closing(MapFile.open(path, "rw")) as file:
+        file.largest = file.largest | OldFile.largest
         file.salt = json.loads(file.get("header", [0])[0])["salt"]
         file.put(table, number, change(file.get(table, [number])[0]))
 
@@ -128,26 +162,37 @@ def forge_header(path, **changes):
 class Corner(Method):
     """A user's own method."""
 
-    name, stores_views = "corner", True
+    name = "corner"
 
     def describe(self, view):
         return Signature(view.image[0, :4].astype(np.float32))
 
 
-def graph_map(path, poses, links, labels=(), frame="", name="pass", method=None, stride=1):
+def graph_map(path, poses, links, labels=(), frame="", name="pass", origin=None):
     """A map of made-up places, one for each of `poses`. `links` holds (start, Link) pairs."""
     camera = Camera.from_fields({"kind": "panorama", "size": [384, 64]})
     keys, labels = np.zeros((2, 4), np.float32), dict(labels)
-    method, image = method or Corner(), pack_image(np.zeros(camera.shape, np.uint8))
-    survey = Survey(has_poses=any(poses), stride=stride)
-    header = Header(camera, method, keys, np.zeros((2, 0), np.uint8), survey)
+    view = camera.view(np.zeros((64, 384), np.uint8))
+    landmarks = Features(view).landmarks
+    depths = Depths.unknown(landmarks.rays)
+    packed = Packed(pack_view(view), pack_landmarks(landmarks, depths, Quality()))
+    coordinates = Coordinates(metric=any(poses), origin=origin)
+    header = Header(
+        camera, Corner(), keys, np.zeros((2, 0), np.uint8), camera.raster, coordinates=coordinates
+    )
     random = np.random.default_rng(0)
     with create(path, header, overwrite=True) as site:
         for number, pose in enumerate(poses):
-            signature = Signature(random.random(4, np.float32))
-            site.add_place(signature, image, frame, labels.get(number, ""), pose)
-            site.set_nearness(number, None)
-        for start, link in links:
-            site.link(start, link)
+            place = Place(number, frame, labels.get(number, ""))
+            if pose:
+                whole = pose if isinstance(pose, Pose3D) else Pose3D.level(pose)
+                place = place._replace(camera=whole, source=PoseSource.GIVEN)
+            site.add_place(place, Signature(random.random(4, np.float32)), packed)
+        site.connect([edge_of(start, link) for start, link in links])
         site.add_pass(name, range(len(poses)))
     return path
+
+
+def edge_of(start, link):
+    kind = Kind.DRIVEN if link.driven else Kind.NEIGHBOUR
+    return Edge(start, link.to, kind, True, 1.0, link.length, direction_of(link.bearing, link.turn))
