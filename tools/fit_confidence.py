@@ -65,7 +65,12 @@ def samples_of(name, mapped, queries, posed=True, **options):
                 _is_right(each, truths[each.keyframe.place.frame], frame.pose3d)
                 for each in found.values()
             ]
-            return Sample(name, len(site), [each.terms for each in found.values()], np.array(right))
+            return Sample(
+                name,
+                len(site),
+                [confidence.terms_of(*each[:2], each.borne_out) for each in found.values()],
+                np.array(right),
+            )
 
         return [each for each in map(sample, queries) if each.terms]
 

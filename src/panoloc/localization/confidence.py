@@ -30,14 +30,26 @@ def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:
     return np.asarray(np.log(own["missed"] + (np.hypot(scores, 1) / chance) ** own["power"]))
 
 
-def terms_of(keyframe: Keyframe, found: Registration, raised: bool = False) -> Terms:
+def terms_of(keyframe: Keyframe, found: Registration, borne_out: float = 0.0) -> Terms:
     terms = {"bias": 1.0, "aligned": math.log1p(found.aligned)}
-    if found.consensus is not None:
-        return "far", terms | {"share": found.share}
-    return "near", terms | {
+    if keyframe.features.is_sparse:
+        return "sparse", terms | {
+            "share": found.share,
+            "corners": found.corner_share,
+            "consensus": math.log1p(found.consensus or 0),
+            "borne_out": math.log1p(borne_out),
+            "root": math.sqrt(found.aligned),
+            "rough": math.log1p(found.rough.inliers.sum()),
+            "ratio": found.aligned / (found.rough.inliers.sum() + 3),
+            "parallax": min(found.estimate.parallax, 2.0),
+        }
+    return "dense", terms | {
         "corners": found.corner_share,
         "parallax": min(found.estimate.parallax, 1.0),
-        "raised": raised,
+        "root": math.sqrt(found.aligned),
+        "share": found.share,
+        "far": found.consensus is not None,
+        "rough": found.rough.score * (found.consensus is None),
         "usual": keyframe.quality.score,
         "look_alike": keyframe.quality.look_alike,
     }
@@ -45,7 +57,7 @@ def terms_of(keyframe: Keyframe, found: Registration, raised: bool = False) -> T
 
 def geometric_evidence(terms: Terms) -> float:
     own = WEIGHTS[terms[0]]
-    return sum(own[name] * value for name, value in terms[1].items())
+    return sum(own.get(name, 0) * value for name, value in terms[1].items())
 
 
 def total_evidence(ranking: Ranking, verified: dict[int, float]) -> Doubles:

@@ -1,71 +1,23 @@
 """From a belief over some places, and the poses found against them, to one fix."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.geometry import Pose3D, wrap
 from panoloc.localization.fix import Candidate, Fix, Reason
+from panoloc.localization.poses import PoseHypothesis, fused_pose
 from panoloc.localization.ranking import Doubles, Ranking
 from panoloc.localization.verification import BESIDE, Hypothesis, Observation
 from panoloc.maps import Map
 from panoloc.registration.levelling import levelling
 
 _CANDIDATES = 10
-# Two poses are one answer within this share of the scene's distance, and so many radians.
-_SAME_SPOT, _SAME_WAY = 0.3, 0.35
 _TRUSTED = 0.0  # The evidence from which a hypothesis' pose is worth having.
-# A keyframe's own pose errs as a step of this share of the scene's distance does.
-_OWN_STEP = 0.3
 _STICKY = 0.04  # A place is left only for one nearer by this share of the scene's distance.
 _LONE_ERROR = 1.0  # Metres: the uncertainty at a place with no edge, so no spacing to go by.
 _UNMEASURED_TURN = 0.2  # Radians: the error of a yaw from appearance alone, or of a level camera.
-
-
-class PoseHypothesis(NamedTuple):
-    """A query's view in the frame of the map's poses.
-
-    Attributes:
-        covariance: As in `PoseEstimate`, in the map's axes.
-        distance: To the scene, typically.
-    """
-
-    pose: Pose3D
-    covariance: Doubles
-    distance: float
-
-    @classmethod
-    def of(cls, hypothesis: Hypothesis, best: Hypothesis) -> PoseHypothesis:
-        keyframe, estimate = hypothesis.keyframe, hypothesis.found.estimate
-        distance, misfit, turn = (
-            1 / keyframe.depths.typical,
-            keyframe.quality.misfit,
-            np.zeros((6, 6)),
-        )
-        turn[:3, :3] = turn[3:, 3:] = keyframe.pose.rotation
-        # The map's own errors, as its neighbours showed them. A poorer fit has more of them.
-        share = (
-            misfit
-            * (estimate.parallax + _OWN_STEP)
-            * max(1.0, _strength(best) / _strength(hypothesis))
-        )
-        covariance = turn @ estimate.covariance @ turn.T
-        covariance.flat[::7] += ((share * distance) ** 2,) * 3 + (share**2,) * 3
-        return cls(keyframe.pose.compose(estimate.pose), covariance, distance)
-
-    @property
-    def error(self) -> float:
-        return math.sqrt(self.covariance[0, 0] + self.covariance[1, 1])
-
-    def agrees_with(self, other: PoseHypothesis) -> bool:
-        reach = _SAME_SPOT * self.distance + 3 * math.hypot(self.error, other.error)
-        return (
-            self.pose.distance_to(other.pose) < reach
-            and abs(wrap(self.pose.yaw - other.pose.yaw)) < _SAME_WAY
-        )
 
 
 def _strength(hypothesis: Hypothesis) -> float:
@@ -91,11 +43,11 @@ def fuse(
     order = np.lexsort((-ranking.similarity, -seen.evidence, -belief))
     best = int(order[0])
     trusted = {at: h for at, h in seen.hypotheses.items() if at == best or h.evidence > _TRUSTED}
-    strongest = max(trusted.values(), key=_strength, default=None)
+    strongest = max(map(_strength, trusted.values()), default=0.0)
     poses = {
-        at: PoseHypothesis.of(h, strongest)
+        at: PoseHypothesis.of(h.keyframe, h.found.estimate, strongest / _strength(h))
         for at, h in trusted.items()
-        if h.keyframe.is_metric and strongest
+        if h.keyframe.is_metric
     }
     beside = (ranking.places[:, None] == site.graph.around(int(ranking.places[best]), BESIDE)).any(
         axis=1
@@ -110,7 +62,7 @@ def fuse(
 
     trusted = {at: h for at, h in trusted.items() if beside[at]}
     fused = (
-        _fused([poses[at] for at in trusted])
+        fused_pose([poses[at] for at in trusted])
         if trusted.keys() <= poses.keys() and trusted
         else None
     )
@@ -166,40 +118,6 @@ def _fix(
     return fix.at(
         own._replace(yaw=wrap(own.yaw + (yaw or 0.0))), np.diag((error**2 / 2,) * 3 + turns), yaw
     )
-
-
-def _fused(hypotheses: Sequence[PoseHypothesis]) -> PoseHypothesis:
-    """A robust product of Gaussians, so that a pass whose poses disagree is outvoted."""
-    first = min(hypotheses, key=lambda each: each.error)
-    if len(hypotheses) == 1:
-        return first
-    origin = first.pose
-    offsets = np.array(
-        [[a - b for a, b in zip(each.pose, origin, strict=True)] for each in hypotheses]
-    )
-    offsets[:, 3:] = wrap(offsets[:, 3:])
-    rates = _angle_rates(origin)
-    offsets = offsets @ rates.T
-    informations = np.linalg.inv([each.covariance for each in hypotheses])
-    pulls, misses = (informations @ offsets[..., None])[..., 0], offsets
-    for _ in range(3):
-        # Cauchy's weights. Six unknowns put a right hypothesis about 2.4 standard errors off.
-        weights = 1 / (1 + np.einsum("ni,nij,nj->n", misses, informations, misses) / 36)
-        covariance = np.linalg.inv(np.einsum("n,nij->ij", weights, informations))
-        shift = covariance @ (weights @ pulls)
-        misses = offsets - shift
-    # Keyframes share most of their errors, so many are hardly better than one.
-    scatter = np.einsum("n,ni,nij,nj->", weights, misses, informations, misses) / 6
-    covariance *= max(weights.sum() / 2, scatter, 1)
-    x, y, z, yaw, pitch, roll = (np.linalg.solve(rates, shift) + origin).tolist()
-    return PoseHypothesis(Pose3D(x, y, z, wrap(yaw), pitch, roll), covariance, first.distance)
-
-
-def _angle_rates(pose: Pose3D) -> NDArray[np.float64]:
-    """From small changes in a nearly level pose's fields to the errors that a covariance has."""
-    cos, sin, rates = math.cos(pose.yaw), math.sin(pose.yaw), np.eye(6)
-    rates[3:, 3:] = (0, -sin, cos), (0, cos, sin), (1, 0, 0)
-    return rates
 
 
 def _candidates(ranking: Ranking, order: NDArray[np.intp]) -> tuple[Candidate, ...]:

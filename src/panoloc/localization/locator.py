@@ -41,5 +41,5 @@ class Locator:
     def locate_query(self, query: Query, hidden: Numbers = NO_PLACES) -> Fix:
         """`hidden` places are left out, so that a map can test itself."""
         ranking = retrieve(self.map, query, hidden=hidden)
-        observation = verify(self.map, query, ranking)
+        observation = verify(self.map, query, ranking, hidden=hidden)
         return fuse(self.map, observation, observation.belief(len(self.map)), self.min_confidence)

@@ -17,6 +17,7 @@ from panoloc.registration.capture import Capture, capture, known_up, least_size
 from panoloc.registration.features import Features
 from panoloc.registration.levelling import UP, Direction
 from panoloc.sources import Source, as_frame
+from panoloc.view import View
 
 #: How many frames a camera is worked out from.
 CAMERA_SAMPLES = 12
@@ -26,7 +27,7 @@ class Query:
     """A capture with its descriptor. It needs no map file, so any thread can make it ahead."""
 
     def __init__(self, captured: Capture, header: Header, time: float | None = None) -> None:
-        self.capture, self.time = captured, time
+        self.capture, self.time, self._header = captured, time, header
         self._view = captured.view.resampled(header.camera.raster)
         self.signature = header.method.describe(self._view)
         self.blank = captured.view.is_blank
@@ -44,6 +45,17 @@ class Query:
         """The finest that there are."""
         view, detail, _, zenith, _ = self.capture
         return self.features if detail is None else Features(detail, view.raster, zenith=zenith)
+
+    def shifted(self) -> Iterator[Query]:
+        """With the top and the bottom of the view for its middle, where it is taller than a
+        method's. Near walls look so from a camera that is lower or higher."""
+        view, (top, bottom, _) = self.capture.view, self._view.extent
+        for shift in view.extent.top - top, view.extent.bottom - bottom:
+            if abs(shift) > view.raster.pixel:
+                moved = view.extent._replace(
+                    top=view.extent.top - shift, bottom=view.extent.bottom - shift
+                )
+                yield Query(Capture(View(view.image, view.mask, moved)), self._header)
 
     def features_for(self, keyframe: Keyframe) -> Features:
         return self.detailed if keyframe.features.is_detailed else self.features

@@ -1,6 +1,7 @@
 """Retrieval and reranking: which places a view looks like, on one scale for every method."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,16 @@ from numpy.typing import NDArray
 from panoloc.localization.query import Query
 from panoloc.maps import Map
 from panoloc.maps.graph import Numbers
+from panoloc.maps.keyframes import view_pose
 from panoloc.maps.map import NO_PLACES
+from panoloc.registration.far import Course, find_course
+from panoloc.registration.keypoints import Keypoints
+from panoloc.registration.levelling import direction
 
 type Doubles = NDArray[np.float64]
 
-_BY_CODES = 8  # Places retrieved by landmarks. More rarely add one that can be verified.
+# Places retrieved by their landmarks: those on which consensus is sought, and then kept.
+_VOTED, _AGREED = 16, 5
 _MOST_SPREAD = 0.17  # Decoys that scatter more than this are just unlike each other.
 _CROWD = 12  # Distinct views. If even so many look like the query, it looks like everywhere.
 
@@ -28,7 +34,7 @@ class Ranking(NamedTuple):
         scores: The likeness in standard deviations of the decoys'.
         crowd: The score that many distinct places reach.
         familiarity: The likeness of an earlier view.
-        by_codes: The positions in `places` of those retrieved by their landmarks, best first.
+        by_codes: For those retrieved by their landmarks, by position: the course to the query.
     """
 
     places: Numbers
@@ -38,7 +44,7 @@ class Ranking(NamedTuple):
     scores: Doubles
     crowd: float
     familiarity: float
-    by_codes: list[int]
+    by_codes: Mapping[int, Course]
 
 
 def retrieve(
@@ -55,17 +61,48 @@ def retrieve(
         also: More places to rerank.
         hidden: Places to leave out.
     """
-    places, by_codes = site.nearest(query.signature, site.method.shortlist, hidden), NO_PLACES
+    places, courses = site.nearest(query.signature, site.method.shortlist, hidden), {}
     if site.header.counts.codes and not query.blank:
-        by_codes = site.code_index.nearest(query.detailed.codes, _BY_CODES, hidden)
-    if len(by_codes) or len(also):
-        places = np.unique(np.concatenate([places, by_codes, also]))
+        courses = by_codes(site, query.detailed.keypoints, hidden)
+    if courses or len(also):
+        places = np.unique(np.concatenate([places, np.array(list(courses), np.intp), also]))
     ranking = rerank(site, query, places, earlier)
-    return (
-        ranking._replace(by_codes=places.searchsorted(by_codes).tolist())
-        if len(by_codes)
-        else ranking
+    return ranking._replace(
+        by_codes={int(places.searchsorted(n)): each for n, each in courses.items()}
     )
+
+
+def by_codes(site: Map, keypoints: Keypoints, hidden: Numbers, count: int = 0) -> dict[int, Course]:
+    """The sparse keyframes that agree best with a view, and the course from each to it."""
+    courses = {}
+    for number in site.code_index.nearest(keypoints.codes, _VOTED, hidden).tolist():
+        zenith = direction(view_pose(site.place(number)).rotation[2])
+        own = Keypoints.of(site.landmarks(number)[0], site.code_index.codes[number], zenith)
+        courses[number] = find_course(own, keypoints)
+    return dict(sorted(courses.items(), key=lambda each: -each[1].consensus)[: count or _AGREED])
+
+
+def at_other_heights(
+    site: Map, query: Query, ranking: Ranking, count: int, hidden: Numbers
+) -> tuple[Ranking, list[int]]:
+    """The ranking with more places at its end, and the positions of those most like the view if
+    the camera is higher or lower than the map's."""
+    best = dict(zip(ranking.places.tolist(), ranking.likeness.tolist(), strict=True))
+    for shifted in query.shifted():
+        other = rerank(
+            site, shifted, site.nearest(shifted.signature, site.method.shortlist, hidden)
+        )
+        for place, likeness in zip(other.places.tolist(), other.likeness.tolist(), strict=True):
+            best[place] = max(best.get(place, -math.inf), likeness)
+    wanted = sorted(best, key=best.__getitem__, reverse=True)[:count]
+    if new := [place for place in wanted if place not in ranking.places]:
+        more = rerank(site, query, np.array(new))
+        places, similarity, yaw, likeness, scores = (
+            None if a is None else np.append(a, b)
+            for a, b in zip(ranking[:5], more[:5], strict=True)
+        )
+        ranking = Ranking(places, similarity, yaw, likeness, scores, *ranking[5:])
+    return ranking, [ranking.places.tolist().index(place) for place in wanted]
 
 
 def rerank(site: Map, query: Query, places: Numbers, earlier: Query | None = None) -> Ranking:
@@ -92,7 +129,7 @@ def rerank(site: Map, query: Query, places: Numbers, earlier: Query | None = Non
     crowd = 0.0 if site.has_geometry else _crowd(site, places, scores)
     yaw = None if comparison.yaw is None else np.asarray(comparison.yaw[:count], np.float64)
     return Ranking(
-        places, similarity[:count], yaw, likeness[:count], scores, crowd, float(likeness[-1]), []
+        places, similarity[:count], yaw, likeness[:count], scores, crowd, float(likeness[-1]), {}
     )
 
 

@@ -13,11 +13,10 @@ from panoloc.localization.belief import Belief, Forecast
 from panoloc.localization.fix import MIN_CONFIDENCE, Fix, checked_confidence
 from panoloc.localization.fusion import fuse
 from panoloc.localization.query import Query, Reader
-from panoloc.localization.ranking import Doubles, retrieve
+from panoloc.localization.ranking import retrieve
 from panoloc.localization.smoothing import Smoother
 from panoloc.localization.verification import Observation, likeliest, verify, worth_verifying
 from panoloc.maps import Map
-from panoloc.maps.graph import Numbers
 from panoloc.registration.capture import MOST_LEAN, lean
 from panoloc.registration.levelling import UP, direction
 from panoloc.registration.pairs import CHANCE_SCORE, LEAST_PARALLAX, near_pose
@@ -86,15 +85,17 @@ class Tracker:
         forecast = self._forecast_for(query.time)
         favoured = np.concatenate([self._belief.likeliest(_HELD), forecast.likeliest(_FAVOURED)])
         ranking = retrieve(self.map, query, also=favoured, earlier=self._counted)
-        places = ranking.places
-        prior = forecast.over(places, jolted=self.map.has_geometry and ranking.familiarity < _JOLT)
-        mass = self._with_odometry(places, prior.mass, step)
+        jolted = self.map.has_geometry and ranking.familiarity < _JOLT
+        prior = self._with_odometry(forecast.over(ranking.places, jolted), step)
         # The best look-alike elsewhere gets its hearing too, in case we have been carried there.
-        order = worth_verifying(self.map, ranking, np.log(mass)) + likeliest(ranking, 1)
-        order += [at for at in likeliest(ranking, _HELD) if places[at] == self._place]
+        order = worth_verifying(self.map, ranking, np.log(prior.mass)) + likeliest(ranking, 1)
+        order += [at for at in likeliest(ranking, _HELD) if ranking.places[at] == self._place]
         seen = verify(self.map, query, ranking, list(dict.fromkeys(order)))
+        places = seen.ranking.places
+        if len(places) > len(prior.places):
+            prior = self._with_odometry(forecast.over(places, jolted), step)
 
-        odds = mass * np.exp(seen.evidence)
+        odds = prior.mass * np.exp(seen.evidence)
         posterior = odds / (odds.sum() + forecast.unmapped)
         novelty = (_SAME - ranking.familiarity) / (_SAME - _DISTINCT) if self._counted else 1.0
         if novelty < 1 and not query.blank:
@@ -154,14 +155,15 @@ class Tracker:
         before, self._odometry = self._odometry, odometry
         return before.step_to(odometry) if before and odometry else None
 
-    def _with_odometry(self, places: Numbers, mass: Doubles, step: Pose | None) -> Doubles:
+    def _with_odometry(self, prior: Belief, step: Pose | None) -> Belief:
         """Shift the forecast towards where odometry says that the last pose has led."""
         expected = step and self._smoother.expected(step)
         if not expected:
-            return mass
+            return prior
+        places, mass = prior.places, prior.mass
         (pose, error), agreement = expected, np.full(len(places), _LEAST_AGREEMENT)
         for at in np.argsort(-mass)[:_FAVOURED].tolist():
             if there := self.map.place(int(places[at])).pose:
                 reach = error + (self.map.graph.spacing(int(places[at])) or 0.0) + 1e-9
                 agreement[at] += math.exp(-0.5 * (pose.distance_to(there) / reach) ** 2)
-        return np.asarray(mass * agreement * (mass.sum() / (mass @ agreement)))
+        return Belief(places, mass * agreement * (mass.sum() / (mass @ agreement)), prior.pace)

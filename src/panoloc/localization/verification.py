@@ -1,43 +1,43 @@
 """Geometric verification: the pose of a query against its likeliest keyframes.
 
-Work grows with difficulty. A level view beside a keyframe needs only the narrow patch search; the
-tall one is tried when that fails; and keyframes that lie far apart are matched by their codes.
+Work grows with difficulty. A level view beside a keyframe needs only the patch search. When that
+fails, and for keyframes that lie far apart, landmarks are matched by their codes.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from panoloc.localization.confidence import (
     FEWEST_PLACES,
-    Terms,
     appearance_evidence,
     geometric_evidence,
     terms_of,
     total_evidence,
 )
+from panoloc.localization.poses import PoseHypothesis
 from panoloc.localization.query import Query
-from panoloc.localization.ranking import Doubles, Ranking
+from panoloc.localization.ranking import Doubles, Ranking, at_other_heights
 from panoloc.maps import Keyframe, Map
+from panoloc.maps.graph import Numbers
+from panoloc.maps.map import NO_PLACES
 from panoloc.registration.pairs import (
-    LEVEL,
-    RAISED,
     Registration,
     near_pose,
     register_far,
     register_near,
 )
-from panoloc.registration.patches import Window
 
-#: How many places the patch search is tried on: at least, at most, and when those fail.
+#: How many places are verified: at least, at most, and by their codes when those fail.
 FEWEST, MOST, RETRIED = 2, 4, 6
 #: Places within so many distinct views of each other are one answer, and no rivals.
 BESIDE = 2.05
 _SAME_VIEW = 0.4  # Distinct views. Verifying a place so near another adds nothing.
 _RIVAL = 0.8  # The share of the best likeness from which a place elsewhere may be the right one.
-_SURE = 100.0  # Odds on a place at which no wider search is worth its time.
+_AGREEMENT = 6.0  # Standard errors, over all six degrees of freedom.
+_SURE = 20.0  # Odds on a place at which no wider search is worth its time.
 
 
 class Hypothesis(NamedTuple):
@@ -45,11 +45,30 @@ class Hypothesis(NamedTuple):
 
     keyframe: Keyframe
     found: Registration
-    terms: Terms
+    evidence: float
+    borne_out: float = 0.0
 
-    @property
-    def evidence(self) -> float:
-        return geometric_evidence(self.terms)
+    @classmethod
+    def of(cls, keyframe: Keyframe, found: Registration) -> Hypothesis:
+        return cls(keyframe, found, geometric_evidence(terms_of(keyframe, found)))
+
+    def beside(self, others: Collection[Hypothesis]) -> Hypothesis:
+        """With the evidence of the other sparse keyframes that put the query at the same spot."""
+        if not self.keyframe.features.is_sparse or not self.keyframe.place.source:
+            return self
+        own = PoseHypothesis.of(self.keyframe, self.found.estimate)
+        borne_out = sum(
+            other.found.aligned
+            for other in others
+            if other is not self
+            and other.found.consensus is not None
+            and other.keyframe.place.source
+            and own.misfit(PoseHypothesis.of(other.keyframe, other.found.estimate)) < _AGREEMENT
+        )
+        return self._replace(
+            evidence=geometric_evidence(terms_of(self.keyframe, self.found, borne_out)),
+            borne_out=borne_out,
+        )
 
 
 class Observation(NamedTuple):
@@ -105,47 +124,54 @@ def verify(
     order: Sequence[int] | None = None,
     *,
     widen: bool = True,
+    hidden: Numbers = NO_PLACES,
 ) -> Observation:
     """Verify the places at some positions of a ranking; by default, those worth it.
 
     Args:
-        widen: Search more widely if none of them fits.
+        widen: Search more widely if none of them fits, though not among the `hidden` places. The
+            observation's ranking may then have more places at its end.
     """
-    hypotheses: dict[int, Hypothesis] = {}
-
-    def offer(at: int, hypothesis: Hypothesis) -> None:
-        if at not in hypotheses or hypothesis.evidence > hypotheses[at].evidence:
-            hypotheses[at] = hypothesis
-
-    def evidence() -> Doubles:
-        return total_evidence(ranking, {at: each.evidence for at, each in hypotheses.items()})
-
     if query.blank:
         return Observation(query, ranking, {}, np.full(len(ranking.places), -np.inf))
     if not site.has_geometry or not len(ranking.places):
-        return Observation(query, ranking, {}, evidence())
-    places = ranking.places.tolist()
+        return Observation(query, ranking, {}, total_evidence(ranking, {}))
+    hypotheses: dict[int, Hypothesis] = {}
+
+    def attempt(at: int, *, by_codes: bool) -> None:
+        keyframe = site.keyframe(int(ranking.places[at]))
+        ours, theirs = keyframe.features, query.features_for(keyframe)
+        if by_codes:
+            found = register_far(ours, theirs, keyframe.depths, ranking.by_codes.get(at))
+        else:
+            yaws = None if ranking.yaw is None else [float(ranking.yaw[at])]
+            found = register_near(
+                ours, theirs, near_pose(ours, query.features, keyframe.depths, yaws)
+            )
+        hypothesis = Hypothesis.of(keyframe, found)
+        if at not in hypotheses or hypothesis.evidence > hypotheses[at].evidence:
+            hypotheses[at] = hypothesis
+
+    def is_sure() -> bool:
+        return max(each.evidence for each in hypotheses.values()) > math.log(
+            _SURE * max(len(site), FEWEST_PLACES)
+        )
+
     order = worth_verifying(site, ranking) if order is None else order
-    for at in order:
-        if at not in order[:FEWEST] and places[at] in site.code_index.codes:
-            continue
-        yaws = None if ranking.yaw is None else [float(ranking.yaw[at])]
-        offer(at, _near(site.keyframe(places[at]), query, yaws, LEVEL))
+    for count, at in enumerate(order):
+        if ranking.places[at] not in site.code_index.codes or not (count or ranking.by_codes):
+            attempt(at, by_codes=False)
     for at in ranking.by_codes:
-        keyframe = site.keyframe(places[at])
-        found = register_far(keyframe.features, query.features_for(keyframe), keyframe.depths)
-        offer(at, Hypothesis(keyframe, found, terms_of(keyframe, found)))
-    if widen and evidence().max() < math.log(_SURE * max(len(site), FEWEST_PLACES)):
-        for at in dict.fromkeys([*order[:FEWEST], *likeliest(ranking, RETRIED)]):
-            if places[at] not in site.code_index.codes:
-                offer(at, _near(site.keyframe(places[at]), query, None, RAISED))
-    return Observation(query, ranking, hypotheses, evidence())
-
-
-def _near(keyframe: Keyframe, query: Query, yaws: list[float] | None, window: Window) -> Hypothesis:
-    raised = window == RAISED
-    rough = near_pose(
-        keyframe.features, query.features, keyframe.depths, yaws, window, thorough=raised
-    )
-    found = register_near(keyframe.features, query.features_for(keyframe), rough)
-    return Hypothesis(keyframe, found, terms_of(keyframe, found, raised))
+        attempt(at, by_codes=True)
+    if widen and len(site.code_index.codes) < len(site) and not is_sure():
+        fitted = max(hypotheses, key=lambda at: hypotheses[at].evidence)
+        ranking, likely = at_other_heights(site, query, ranking, RETRIED, hidden)
+        for count, at in enumerate(
+            dict.fromkeys([*[fitted] * (hypotheses[fitted].evidence > 0), *likely])
+        ):
+            if count < FEWEST or not is_sure():
+                attempt(at, by_codes=True)
+    if ranking.by_codes:
+        hypotheses = {at: each.beside(hypotheses.values()) for at, each in hypotheses.items()}
+    evidence = total_evidence(ranking, {at: each.evidence for at, each in hypotheses.items()})
+    return Observation(query, ranking, hypotheses, evidence)

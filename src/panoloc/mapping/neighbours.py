@@ -1,12 +1,12 @@
 """Which keyframes are worth matching with a new one: along its pass, by poses, or by landmarks."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from panoloc.localization import ranking
 from panoloc.maps import Map
 from panoloc.sources.source import spread
 
@@ -68,6 +68,7 @@ def by_poses(positions: Doubles, new: range, spacing: float, *, sparse: bool) ->
 
 
 def by_codes(site: Map, number: int) -> list[Pair]:
-    index = site.code_index
-    nearest = index.nearest(index.codes[number], _BY_CODES, np.array([number]))
-    return list(zip(itertools.repeat(number), nearest.tolist(), strict=False))
+    others = ranking.by_codes(
+        site, site.keyframe(number).features.keypoints, np.array([number]), _BY_CODES
+    )
+    return [(number, other) for other in others]

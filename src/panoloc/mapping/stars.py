@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from panoloc.geometry import Pose3D, wrap
 from panoloc.maps import Keyframe, Map
 from panoloc.registration.depth import PAIR_ERROR, Depths, fuse_depths
+from panoloc.registration.far import Course
 from panoloc.registration.features import Features
 from panoloc.registration.pairs import (
     LEAST_PARALLAX,
@@ -36,8 +37,6 @@ _BASELINE = 0.04  # A shorter step, as a share of the scene's distance, measures
 _OFF_COURSE, _OFF_YAW = 0.7, 0.25
 # A pair whose scale is off the others' by this logarithm has a pose from a pass that disagrees.
 _ODD_SCALE = math.log(1.8)
-# What given poses are trusted to: a share of a step's length, and radians of yaw.
-_POSE_SIGMAS = 0.03, 0.008
 _SHARED = 6  # Landmarks that two steps must both measure, to compare their lengths.
 _FADE = 1.2  # The inlier score falls by this share for each unit of parallax.
 
@@ -187,9 +186,7 @@ def _registered(host: Keyframe, other: Keyframe, step: Pose3D | None) -> Registr
     ours, theirs = host.features, other.features
     if not (ours.is_sparse and theirs.is_sparse):
         return register(ours, theirs, None, None if step is None else step.yaw)
-    if step is not None and (length := math.hypot(*step[:3])):
-        return register_far(ours, theirs, None, step.scaled(1 / length))
-    return register_far(ours, theirs)
+    return register_far(ours, theirs, None, step and Course.along(step, is_given=True))
 
 
 def _agrees(estimate: PoseEstimate, step: Pose3D) -> bool:
@@ -211,7 +208,7 @@ def _on_course(estimate: PoseEstimate, step: Pose3D) -> PoseEstimate:
     """Solved again near a given step, so that its depths lead a query to the given poses."""
     length = estimate.parallax
     pose = step.scaled(length / math.hypot(*step[:3]))
-    prior = Prior(pose, _POSE_SIGMAS[0] * length, yaw=_POSE_SIGMAS[1])
+    prior = Prior.given(pose, length)
     start = pose._replace(pitch=estimate.pose.pitch, roll=estimate.pose.roll)
     return solve(estimate.matches, estimate.depths, prior, start, estimate.fitted, 0.02)
 

@@ -1,17 +1,21 @@
-"""The pose between views that lie far apart: binary codes, consensus, and then the solver."""
+"""The pose between views that lie far apart.
+
+Codes are matched anywhere, and consensus finds the turn and the direction of travel. They are then
+matched again along the epipolar lines, which finds several times as many, and the solver measures
+the length by those whose depths are known.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panoloc.geometry import Pose3D
 from panoloc.registration.consensus import consensus
 from panoloc.registration.depth import Depths
-from panoloc.registration.features import Features
-from panoloc.registration.keypoints import nearest_codes
+from panoloc.registration.keypoints import Keypoints, nearest_codes
 from panoloc.registration.levelling import levelling
-from panoloc.registration.matches import Floats, Matches, X, Z
+from panoloc.registration.matches import PEAKS, SCORE, VAR_LEFT, VAR_UP, Floats, Matches, X, Z
 from panoloc.registration.solver import PoseEstimate, Prior, solve
 
 _CHANCE_LEAD, _SURE_LEAD = 1.5, 3.5  # Standard deviations: a usual wrong match, and a right one.
@@ -20,81 +24,101 @@ _SAMPLED = 100  # The best matches, one for each spot, among which consensus is 
 _SPOT = 0.033  # Radians. Levels find the same corner again, and it must count only once.
 _TOLERANCE = 0.012  # Radians: the error of a level found from the image, and of a corner.
 _SAME_SCALE = 0.1  # Two depths that measure a step agree on its length to about this share.
-#: On stairs, height changes with every step.
-_ANY_HEIGHT = 0.02
+_ANY_HEIGHT = 0.02  # On stairs, height changes with every step.
+_BAND = 2.0  # Tolerances to either side of an epipolar line.
+_GUIDED_LEAD = 2.0  # The best of the dozen codes in such a band leads by about 1.7 by chance.
 
 
-def far_pose(
-    reference: Features, other: Features, depths: Depths, expected: Pose3D | None = None
-) -> tuple[PoseEstimate, float]:
-    """The pose of `other`, and the score of the consensus on it.
+class Course(NamedTuple):
+    """A turn and a direction of travel.
 
-    Args:
-        expected: The turn and the direction of travel, if they are known. No consensus is sought.
+    Attributes:
+        pose: Its position has length 1.
+        consensus: The score of the consensus on it, if that is how it was found.
+        is_given: It comes from given poses, so the matches may move it only a little.
     """
-    nearest, _, leads = nearest_codes(reference.codes, other.codes)
-    weights = ((leads - _CHANCE_LEAD) / (_SURE_LEAD - _CHANCE_LEAD)).clip(0.05, 1.5) * (leads > 0)
-    matches = _matches(reference, other, nearest, weights)
-    score = 0.0
-    if expected is None:
-        growth = (
-            np.square(other.sizes.take(nearest, mode="clip") / reference.sizes)
-            if len(other.sizes)
-            else weights
-        )
-        expected, score = _agreed(reference, other, matches, growth, weights)
-    return _measured(matches, depths, expected), score
+
+    pose: Pose3D
+    consensus: float = 0.0
+    is_given: bool = False
+
+    @classmethod
+    def along(cls, step: Pose3D, *, is_given: bool = False) -> Course:
+        length = math.hypot(*step[:3])
+        return cls(step.scaled(1 / length) if length else step._replace(x=1.0), 0.0, is_given)
 
 
-def _matches(
-    reference: Features, other: Features, nearest: NDArray[np.int32], weights: Floats
-) -> Matches:
-    found, theirs = np.zeros((1, 6, len(nearest)), np.float32), other.landmarks
-    if len(theirs):
-        size = np.ldexp(np.float32(1), theirs.levels[nearest])
-        columns, rows = ((at[nearest] + 0.5) * size - 0.5 for at in (theirs.columns, theirs.rows))
-        variance = np.square(_CORNER_SIGMA * size)
-        found[0] = np.minimum(weights, 1), columns, rows, variance, 0 * size, variance
-    return Matches.of(reference.landmarks.rays, found, other.view.raster.axes)
-
-
-def _agreed(
-    reference: Features, other: Features, matches: Matches, growth: Floats, weights: Floats
-) -> tuple[Pose3D, float]:
-    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-    spots = np.array([1, 100, 10_000]) @ np.rint(matches.reference[:, order] / _SPOT)
+def find_course(ours: Keypoints, theirs: Keypoints) -> Course:
+    nearest, _, leads = nearest_codes(ours.codes, theirs.codes)
+    order = np.argsort(-leads, kind="stable")[: np.count_nonzero(leads)]
+    spots = np.array([1, 100, 10_000]) @ np.rint(ours.rays[:, order] / _SPOT)
     order = order[np.sort(np.unique(spots, return_index=True)[1])[:_SAMPLED]]
-    here, there = levelling(reference.zenith), levelling(other.zenith)
-    ours = np.ascontiguousarray(here @ matches.reference[:, order], np.float32)
-    theirs = np.ascontiguousarray(there @ matches.seen[0, X : Z + 1][:, order], np.float32)
-    tolerance = max(_TOLERANCE, _CORNER_SIGMA * other.view.raster.pixel)
-    score, yaw, way = consensus(ours, theirs, growth[order], weights[order], tolerance)
-    return Pose3D.from_matrix(here.T @ way, here.T @ Pose3D(yaw=yaw).rotation @ there), score
-
-
-def _measured(matches: Matches, depths: Depths, direction: Pose3D) -> PoseEstimate:
-    """From a pose of the right direction to one of the right length."""
-    swings = _triangulated(matches, direction)
-    prior = Prior(direction, height=_ANY_HEIGHT)
-    free = Depths.unknown(matches.reference)
-    unit = solve(
-        matches, free._replace(sigma=3 * free.sigma), prior, fitted=swings, leeway=_TOLERANCE / 2
+    here, there, matched = levelling(ours.zenith), levelling(theirs.zenith), nearest[order]
+    score, yaw, way = consensus(
+        np.ascontiguousarray(here @ ours.rays[:, order], np.float32),
+        np.ascontiguousarray(there @ theirs.rays[:, matched], np.float32),
+        np.square(theirs.sizes[matched] / ours.sizes[order]),
+        _weights(leads[order]).clip(0.05, 1.5),
+        _tolerance(theirs),
     )
+    return Course(
+        Pose3D.from_matrix(here.T @ way, here.T @ Pose3D(yaw=yaw).rotation @ there), score
+    )
+
+
+def far_pose(ours: Keypoints, theirs: Keypoints, depths: Depths, course: Course) -> PoseEstimate:
+    """From the turn and the direction of travel to a pose of the right length."""
+    matches, leeway = _guided(ours, theirs, course.pose), _TOLERANCE / 2
+    prior, free = Prior(course.pose, height=_ANY_HEIGHT), Depths.unknown(ours.rays)
+    if course.is_given:
+        prior = Prior.given(course.pose, 1.0)
+    free = free._replace(sigma=3 * free.sigma)
+    unit = solve(matches, free, prior, fitted=_triangulated(matches, course.pose), leeway=leeway)
+    length = _length(unit, depths)
+    pose = unit.pose.scaled(length)
+    prior = (
+        Prior.given(course.pose.scaled(length), length * depths.typical)
+        if course.is_given
+        else prior._replace(pose=pose)
+    )
+    return solve(matches, depths, prior, pose, unit.fitted / np.float32(length), leeway)
+
+
+def _weights(leads: Floats) -> Floats:
+    return np.asarray((leads - _CHANCE_LEAD) / (_SURE_LEAD - _CHANCE_LEAD), np.float32)
+
+
+def _tolerance(keypoints: Keypoints) -> float:
+    return max(_TOLERANCE, _CORNER_SIGMA * float(keypoints.sizes.min(initial=1)))
+
+
+def _guided(ours: Keypoints, theirs: Keypoints, course: Pose3D) -> Matches:
+    (ax, ay, az), (tx, ty, tz) = ours.rays, course[:3]
+    planes = np.array([ty * az - tz * ay, tz * ax - tx * az, tx * ay - ty * ax])
+    planes /= (np.sqrt(np.square(planes).sum(axis=0)) + _TOLERANCE) * _BAND * _tolerance(theirs)
+    planes = np.ascontiguousarray(course.rotation.T @ planes, np.float32)
+    nearest, _, leads = nearest_codes(ours.codes, theirs.codes, (planes, theirs.rays))
+    seen = np.zeros((PEAKS, 7, len(nearest)), np.float32)
+    seen[:, VAR_LEFT] = seen[:, VAR_UP] = 1
+    if len(theirs.sizes):
+        seen[0, SCORE] = _weights(leads).clip(0, 1) * (leads > _GUIDED_LEAD)
+        seen[0, X : Z + 1] = theirs.rays[:, nearest]
+        seen[0, VAR_LEFT] = seen[0, VAR_UP] = np.square(_CORNER_SIGMA * theirs.sizes[nearest])
+    return Matches(ours.rays, seen)
+
+
+def _length(unit: PoseEstimate, depths: Depths) -> float:
+    """What most of the known depths say that a step of length 1 really measures."""
     inliers = unit.inliers > 0.1
     known = inliers & (depths.guessed == 0) & (depths.mean > 0) & (unit.measured > 0)
     known &= unit.information * np.square(2 * _SAME_SCALE * unit.measured) > 1
-    if known.any():
-        logs = np.log(unit.measured[known] / depths.mean[known])
-        votes = np.exp(-np.square((logs[:, None] - logs) / _SAME_SCALE)) @ unit.inliers[known]
-        length = math.exp(logs[votes.argmax()])
-    else:
-        length = (
-            max(float(np.median(unit.fitted[inliers])) if inliers.any() else 0, 1e-3)
-            / depths.typical
-        )
-    pose = unit.pose.scaled(length)
-    fitted = unit.fitted / np.float32(length)
-    return solve(matches, depths, prior._replace(pose=pose), fitted=fitted, leeway=_TOLERANCE / 2)
+    guess = (
+        max(float(np.median(unit.fitted[inliers])) if inliers.any() else 0, 1e-3) / depths.typical
+    )
+    logs = np.append(np.log(unit.measured[known] / depths.mean[known]), math.log(guess))
+    # The guess breaks ties, and outweighs a lone match that is many times off.
+    votes = np.exp(-np.square((logs[:, None] - logs[:-1]) / _SAME_SCALE)) @ unit.inliers[known]
+    return math.exp(logs[(votes - 0.3 * np.square(logs - logs[-1])).argmax()])
 
 
 def _triangulated(matches: Matches, pose: Pose3D) -> Floats:
@@ -102,7 +126,7 @@ def _triangulated(matches: Matches, pose: Pose3D) -> Floats:
     (ax, ay, az), (tx, ty, tz) = matches.reference, pose[:3]
     bx, by, bz = pose.rotation.astype(np.float32) @ matches.seen[0, X : Z + 1]
     along, ahead = tx * bx + ty * by + tz * bz, ax * bx + ay * by + az * bz
-    depths = (tx * ax + ty * ay + tz * az - along * ahead) / (
-        tx * tx + ty * ty + tz * tz - along**2 + 1e-6
+    across = tx * tx + ty * ty + tz * tz - along**2 + 1e-6
+    return np.asarray(
+        ((tx * ax + ty * ay + tz * az - along * ahead) / across).clip(0, 100), np.float32
     )
-    return np.asarray(depths.clip(0, 100), np.float32)

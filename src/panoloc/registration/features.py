@@ -9,7 +9,7 @@ from panoloc.appearance.correlation import harmonics
 from panoloc.appearance.edges import Channels, edge_channels
 from panoloc.registration import keypoints
 from panoloc.registration.alignment import bordered
-from panoloc.registration.keypoints import Codes
+from panoloc.registration.keypoints import Codes, Keypoints
 from panoloc.registration.landmarks import Landmarks, detect
 from panoloc.registration.levelling import UP, Direction
 from panoloc.registration.matches import Floats
@@ -70,9 +70,8 @@ class Features:
         return keypoints.describe(self.pyramid, self.landmarks)
 
     @cached_property
-    def sizes(self) -> Floats:
-        """The size of a pixel at each landmark's level, in radians."""
-        return np.ldexp(np.float32(self.view.raster.pixel), self.landmarks.levels)
+    def keypoints(self) -> Keypoints:
+        return Keypoints.of(self.landmarks, self.codes, self.zenith)
 
     @cached_property
     def coarse(self) -> View:

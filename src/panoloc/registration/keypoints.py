@@ -8,6 +8,7 @@ import functools
 import hashlib
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from panoloc.appearance.edges import CELL, ORIENTATIONS, edge_channels
 from panoloc.compiled import compiled
 from panoloc.registration.landmarks import Landmarks
+from panoloc.registration.levelling import Direction
 from panoloc.registration.matches import Floats
 from panoloc.view import View
 
@@ -26,6 +28,26 @@ WORDS = 4
 _SIDE, _STEP = 5, 2  # A patch is so many samples across, so many cells apart.
 _HARMONICS = ((0, 0), (1, 0), (1, math.pi / 2), (2, 0), (2, math.pi / 2), (3, 0))
 _FINEST = 13  # The square of the highest frequency kept, in half cycles across the patch.
+
+
+class Keypoints(NamedTuple):
+    """A view's landmarks with their codes: all that consensus needs, and none of its pixels.
+
+    Attributes:
+        sizes: Of a pixel at each one's level, in radians.
+        zenith: Up, in the view.
+    """
+
+    rays: Floats
+    sizes: Floats
+    codes: Codes
+    zenith: Direction
+
+    @classmethod
+    def of(cls, landmarks: Landmarks, codes: Codes, zenith: Direction) -> Keypoints:
+        return cls(
+            landmarks.rays, np.ldexp(np.float32(landmarks.pixel), landmarks.levels), codes, zenith
+        )
 
 
 def describe(pyramid: Sequence[View], landmarks: Landmarks) -> Codes:
@@ -80,11 +102,17 @@ def _ones(word: np.uint64) -> np.uint64:
 
 
 @compiled
-def nearest_codes(ours: Codes, theirs: Codes) -> tuple[NDArray[np.int32], Floats, Floats]:
+def nearest_codes(
+    ours: Codes, theirs: Codes, guide: tuple[Floats, Floats] | None = None
+) -> tuple[NDArray[np.int32], Floats, Floats]:
     """For each of our codes: their nearest, its distance, and its lead.
 
     The lead is how many standard deviations nearer it is than their others; or 0, if another of
     ours is nearer to it.
+
+    Args:
+        guide: A vector for each of ours and a ray for each of theirs. Only pairs whose product is
+            under 1 can match.
     """
     count, others = ours.shape[1], theirs.shape[1]
     nearest, leads = np.zeros(count, np.int32), np.zeros(count, np.float32)
@@ -100,10 +128,18 @@ def nearest_codes(ours: Codes, theirs: Codes) -> tuple[NDArray[np.int32], Floats
                 + _ones(c ^ theirs[2, m])
                 + _ones(d ^ theirs[3, m])
             )
+            total, squares = np.int32(total + apart), np.int32(squares + apart * apart)
+            if guide is not None:
+                planes, rays = guide
+                off = (
+                    planes[0, n] * rays[0, m]
+                    + planes[1, n] * rays[1, m]
+                    + planes[2, n] * rays[2, m]
+                )
+                apart = np.int32(apart if abs(off) < 1 else 64 * WORDS)
             # The distance in the high bits and the position in the low, so one minimum finds both.
             best = np.minimum(best, np.int32(apart << 16 | m))
             back[m] = min(back[m], np.int32(apart << 16 | n))
-            total, squares = np.int32(total + apart), np.int32(squares + apart * apart)
         mean = total / others
         nearest[n], distances[n] = best & 0xFFFF, best >> 16
         leads[n] = (mean - (best >> 16)) / np.sqrt(squares / others - mean * mean + 1)

@@ -26,12 +26,14 @@ class Landmarks:
         columns, rows: Whole pixels, in the level of the pyramid where each was found.
         levels: That level; each is half as fine as the one before.
         rays: (3, landmarks) Unit rays.
+        pixel: The width of one at the finest level, in radians.
     """
 
     columns: NDArray[np.int32]
     rows: NDArray[np.int32]
     levels: NDArray[np.int32]
     rays: Floats
+    pixel: float
 
     @classmethod
     def at(
@@ -40,7 +42,7 @@ class Landmarks:
         columns, rows, levels = (np.asarray(part, np.int32) for part in (columns, rows, levels))
         size = (1 << levels).astype(np.float32)
         rays = raster.rays((columns + 0.5) * size - 0.5, (rows + 0.5) * size - 0.5)
-        return cls(columns, rows, levels, rays)
+        return cls(columns, rows, levels, rays, raster.pixel)
 
     def __len__(self) -> int:
         return len(self.columns)

@@ -11,19 +11,20 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from panoloc.appearance.edges import CELL
 from panoloc.geometry import Pose3D, wrap
 from panoloc.registration.alignment import CORNER, align
 from panoloc.registration.depth import Depths
-from panoloc.registration.far import far_pose
+from panoloc.registration.far import Course, far_pose, find_course
 from panoloc.registration.features import Features
-from panoloc.registration.matches import SCORE, Matches
+from panoloc.registration.matches import SCORE, Floats, Matches
 from panoloc.registration.patches import Window
 from panoloc.registration.solver import PoseEstimate, Prior, solve
 
-#: 45 degrees to either side; and 10 up and down, or 22 for a camera at another height.
-LEVEL, RAISED = Window(24, 4), Window(24, 9)
+#: In a panorama, 45 degrees to either side and 10 up and down.
+WINDOW = Window(24, 4)
 #: The inlier score that the patch search gives to views of different places.
 CHANCE_SCORE = 0.12
 #: A shorter step, as a share of the scene's distance, has no direction to speak of.
@@ -68,12 +69,10 @@ class Registration(NamedTuple):
         return min(_GOOD_SCORE * self.aligned / (3 * _ENOUGH), 1.5 * _GOOD_SCORE)
 
 
-def search_patches(
-    reference: Features, other: Features, yaw: float, window: Window = LEVEL
-) -> Matches:
+def search_patches(reference: Features, other: Features, yaw: float) -> Matches:
     """Look for each landmark's patch round where a left turn by `yaw` puts it."""
     shift = round(yaw / other.search.pixel / CELL)
-    found = other.strips(window).search(reference.patches, *reference.coarse_pixels, shift)
+    found = other.strips(WINDOW).search(reference.patches, *reference.coarse_pixels, shift)
     return Matches.of(reference.landmarks.rays, found, other.search.axes)
 
 
@@ -82,7 +81,6 @@ def near_pose(
     other: Features,
     depths: Depths | None = None,
     yaws: Sequence[float] | None = None,
-    window: Window = LEVEL,
     *,
     thorough: bool = False,
 ) -> PoseEstimate:
@@ -96,7 +94,7 @@ def near_pose(
     known = depths or Depths.unknown(reference.landmarks.rays)
     far, estimates = 1 / known.typical, []
     for yaw in rough_turns(reference, other) if yaws is None else yaws:
-        matches, prior = search_patches(reference, other, yaw, window), Prior(Pose3D(yaw=yaw))
+        matches, prior = search_patches(reference, other, yaw), Prior(Pose3D(yaw=yaw))
         for x, y in _STARTS[: None if thorough else 1]:
             estimates.append(solve(matches, known, prior, Pose3D(x * far, y * far, 0.0, yaw)))
     return max(estimates, key=_SCORE)
@@ -112,8 +110,8 @@ def rough_turns(reference: Features, other: Features) -> list[float]:
     columns = other.patches.shape[2]
     curve = np.fft.irfft((other.spectrum * reference.spectrum.conj()).sum(axis=0), columns)
     first = int(curve.argmax())
-    rest = np.roll(curve, -first)[LEVEL.reach : 1 - LEVEL.reach]
-    second = [first + LEVEL.reach + int(rest.argmax())] if rest.max() > curve[first] / 2 else []
+    rest = np.roll(curve, -first)[WINDOW.reach : 1 - WINDOW.reach]
+    second = [first + WINDOW.reach + int(rest.argmax())] if rest.max() > curve[first] / 2 else []
     return [wrap(shift * math.tau / columns) for shift in (first, *second)]
 
 
@@ -126,14 +124,11 @@ def register(
         yaw: The rough turn, if it is known.
     """
     rough = near_pose(reference, other, depths, None if yaw is None else [yaw])
-    if rough.score < _GOOD_SCORE:
-        rough = max(
-            rough, near_pose(reference, other, depths, None, RAISED, thorough=True), key=_SCORE
-        )
-    found = register_near(reference, other, rough)
-    if rough.score < _GOOD_SCORE and (reference.is_sparse or other.is_sparse):
-        return max(found, register_far(reference, other, depths), key=attrgetter("aligned"))
-    return found
+    if rough.score >= _GOOD_SCORE:
+        return refine(reference, other, rough)
+    rough = max(rough, near_pose(reference, other, depths, thorough=True), key=_SCORE)
+    near, far = register_near(reference, other, rough), register_far(reference, other, depths)
+    return far if far.aligned > max(1.2 * near.aligned, 2 * _ENOUGH) else near
 
 
 def register_near(reference: Features, other: Features, rough: PoseEstimate) -> Registration:
@@ -144,63 +139,92 @@ def register_near(reference: Features, other: Features, rough: PoseEstimate) -> 
 
 
 def register_far(
-    reference: Features,
-    other: Features,
-    depths: Depths | None = None,
-    expected: Pose3D | None = None,
+    reference: Features, other: Features, depths: Depths | None = None, course: Course | None = None
 ) -> Registration:
-    """As `far_pose`, refined."""
-    known = depths or Depths.unknown(reference.landmarks.rays)
-    rough, consensus = far_pose(reference, other, known, expected)
-    if rough.inliers.sum() < _ENOUGH / 2:
-        return Registration(rough, rough, consensus=consensus)
-    return refine(reference, other, rough)._replace(consensus=consensus)
+    """The pose by codes, refined. `course` is the turn and direction of travel, if known."""
+    known, (ours, theirs) = (
+        depths or Depths.unknown(reference.landmarks.rays),
+        (reference.keypoints, other.keypoints),
+    )
+    course = course or find_course(ours, theirs)
+    rough = far_pose(ours, theirs, known, course)
+    found = (
+        refine(reference, other, rough)
+        if rough.inliers.sum() >= _ENOUGH / 2
+        else Registration(rough, rough)
+    )
+    if found.estimate is not rough:  # A pose from so few matches brought only some into reach.
+        found = refine(reference, other, found.estimate, rough)
+    return found._replace(consensus=course.consensus)
 
 
-def refine(reference: Features, other: Features, rough: PoseEstimate) -> Registration:
-    """Align on the image every landmark whose place the rough pose tells, and solve again."""
-    best, rays = Registration(rough, rough), reference.landmarks.rays
-    # Detailed views are aligned at half size first, since a rough pose is too rough for them.
-    for level in (1, 0) if reference.is_detailed and other.is_detailed else (0,):
-        last = best.estimate
-        ours, our_raster = reference.level(level + (reference.is_detailed > other.is_detailed))
-        theirs, raster = other.level(level + (other.is_detailed > reference.is_detailed))
-        matched, pose = last.inliers > _MATCHED, last.pose
-        wanted = matched | (
-            last.depths.sigma * math.hypot(*pose[:3]) < _ALIGNMENT_REACH * raster.pixel
+def refine(
+    reference: Features, other: Features, last: PoseEstimate, rough: PoseEstimate | None = None
+) -> Registration:
+    """Align on the image every landmark whose place is roughly known, and solve again.
+
+    Args:
+        rough: The estimate that `last` was refined from, if any.
+    """
+    pose, depths, pixel = last.pose, last.fitted, other.view.raster.pixel
+    wanted = last.inliers > _MATCHED
+    if rough:
+        wanted, depths = wanted | (rough.inliers > _MATCHED), np.where(wanted, depths, rough.fitted)
+    wanted |= last.depths.sigma * math.hypot(*pose[:3]) < _ALIGNMENT_REACH * max(
+        pixel, reference.view.raster.pixel
+    )
+    matches, tried, corners = _aligned(reference, other, pose, depths, wanted)
+    fine = solve(matches, last.depths, last.prior, pose, depths, pixel / 2)
+    aligned = fine.score * len(depths)
+    # The added counts keep a few lucky landmarks from making a high share.
+    shares = aligned / (int(tried.sum()) + 10), float(fine.inliers @ corners / (corners.sum() + 6))
+    return Registration(fine if aligned >= _ENOUGH else last, rough or last, aligned, *shares)
+
+
+def _aligned(
+    reference: Features, other: Features, pose: Pose3D, depths: Floats, wanted: NDArray[np.bool_]
+) -> tuple[Matches, NDArray[np.bool_], Floats]:
+    """The matches, which landmarks were tried, and which of those are corners."""
+    landmarks, position, rotation = reference.landmarks, pose.position, pose.rotation
+    pairs = {(0, 0): wanted}
+    if reference.is_detailed or other.is_detailed:
+        # Each is aligned one level finer than its own, with the other view's of like size.
+        growth = -0.5 * np.log2(
+            np.square(landmarks.rays - np.outer(position, depths)).sum(axis=0) + 1e-6
         )
-        depths = last.fitted
-        if last is not rough:
-            wanted, depths = (
-                wanted | (rough.inliers > _MATCHED),
-                np.where(matched, depths, rough.fitted),
-            )
+        ours = np.maximum(landmarks.levels - 1, 0)
+        theirs = np.rint(
+            ours + growth + math.log2(landmarks.pixel / other.view.raster.pixel)
+        ).astype(int)
+        ours = np.minimum(ours + np.maximum(-theirs, 0), len(reference.pyramid) - 1)
+        theirs = theirs.clip(0, len(other.pyramid) - 1)
+        pairs = {
+            (a, b): wanted & (ours == a) & (theirs == b)
+            for a, b in set(zip(ours[wanted].tolist(), theirs[wanted].tolist(), strict=True))
+        } or pairs
+    seen = None
+    for (a, b), own in pairs.items():
+        (image, raster), (other_image, other_raster) = reference.level(a), other.level(b)
         found = align(
-            ours,
-            our_raster.axes,
-            theirs,
+            image,
             raster.axes,
-            rays,
+            other_image,
+            other_raster.axes,
+            landmarks.rays,
             depths,
-            wanted,
-            pose.position,
-            pose.rotation,
+            own,
+            position,
+            rotation,
         )
-        fine = solve(
-            Matches.of(rays, found, raster.axes),
-            last.depths,
-            last.prior,
-            pose,
-            depths,
-            raster.pixel / 2,
+        part = (
+            Matches.of(landmarks.rays, found, other_raster.axes).seen,
+            np.isfinite(found[0, SCORE]),
+            found[0, CORNER],
         )
-        tried, aligned = np.isfinite(found[0, SCORE]), fine.score * len(depths)
-        corners = found[0, CORNER] * tried
-        # The added counts keep a few lucky landmarks from making a high share.
-        shares = (
-            aligned / (int(tried.sum()) + 10),
-            float(fine.inliers @ corners / (corners.sum() + 3)),
+        seen = (
+            part
+            if seen is None
+            else tuple(np.where(own, new, old) for new, old in zip(part, seen, strict=True))
         )
-        if aligned >= _ENOUGH or last is rough:
-            best = Registration(fine if aligned >= _ENOUGH else rough, rough, aligned, *shares)
-    return best
+    assert seen is not None
+    return Matches(landmarks.rays, seen[0]), seen[1], seen[2] * seen[1]

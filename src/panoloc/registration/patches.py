@@ -161,8 +161,8 @@ def _inverse_norms(strips: Whole, lifts: int) -> Channels:
     energy = np.zeros((bands + 1, length), np.int16)
     for y in range(2 * bands + 2):
         summed = energy[y >> 1]
-        for c in range(ORIENTATIONS):
-            strip = strips[y, c]
+        for kind in range(ORIENTATIONS):
+            strip = strips[y, kind]
             for n in range(length):
                 summed[n] += strip[n] * strip[n]
     inverse, a = np.empty((bands, length - 3 * step), f32), np.empty(length, np.int16)

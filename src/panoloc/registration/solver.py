@@ -62,6 +62,11 @@ class Prior(NamedTuple):
     yaw: float = 0.5
     tilt: float = 0.06
 
+    @classmethod
+    def given(cls, step: Pose3D, parallax: float) -> Prior:
+        """A step between two given poses, which are trusted to 3% of it and half a degree."""
+        return cls(step, 0.03 * parallax, yaw=0.008)
+
 
 class PoseEstimate(NamedTuple):
     """Where another view was taken, in the frame of a keyframe's.
