@@ -6,7 +6,7 @@ lazy from panoloc.evaluation import evaluate
 lazy from panoloc.frame import Frame
 lazy from panoloc.geometry import Pose, Pose3D
 lazy from panoloc.localization import Fix, Locator, Tracker
-lazy from panoloc.mapping import Mapper, build, merge
+lazy from panoloc.mapping import Mapper, align, build, merge
 lazy from panoloc.maps import Map, label
 lazy from panoloc.methods import Method
 lazy from panoloc.navigation import Homing, Navigator, Step, home, route
@@ -27,6 +27,7 @@ __all__ = [
     "Pose3D",
     "Step",
     "Tracker",
+    "align",
     "build",
     "evaluate",
     "home",

@@ -23,6 +23,7 @@ COMMANDS: tuple[str, ...] = (
     "navigate",
     "label",
     "merge",
+    "align",
     "info",
     "export",
     "unwrap",

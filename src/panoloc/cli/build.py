@@ -33,6 +33,15 @@ def build(
         ),
     ] = None,
     spacing: Annotated[float | None, typer.Option(help="Metres a step, for a pattern.")] = None,
+    odometry: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="Dead reckoning, for the scale: a pose file or a bag's topic, one per pass."
+        ),
+    ] = None,
+    camera_height: Annotated[
+        float | None, typer.Option(help="Metres above the floor, for the scale.")
+    ] = None,
     camera: options.Camera = "auto",
     method: Annotated[
         str | None,
@@ -85,9 +94,12 @@ def build(
             "--spacing needs a --poses pattern or COLMAP's poses; for fewer places pass --thin"
         )
     passes = _passes(sources, poses or ["auto"])
+    wheels_of = _for_each(len(passes), odometry or ["none"], "--odometry")
     if not append:
         named = [source for source, _ in passes]
-        check_unread([output], input_files(named, topic, [*(poses or ()), mask], [camera]))
+        check_unread(
+            [output], input_files(named, topic, [*(poses or ()), *(odometry or ()), mask], [camera])
+        )
     with Mapper(
         output,
         camera=camera,
@@ -99,10 +111,19 @@ def build(
         yaw_clockwise=yaw_clockwise,
         mask=None if mask is None else read_mask(mask),
         keep_views=keep_views,
+        camera_height=camera_height,
         progress=_progress,
     ) as mapper:
-        for source, posed in passes:
-            mapper.add_source(source, thin=thin, poses=posed, spacing=spacing, topic=topic, fps=fps)
+        for (source, posed), wheels in zip(passes, wheels_of, strict=True):
+            mapper.add_source(
+                source,
+                thin=thin,
+                poses=posed,
+                odometry=wheels,
+                spacing=spacing,
+                topic=topic,
+                fps=fps,
+            )
 
 
 def _passes(sources: list[str], poses: list[str]) -> list[tuple[str | list[str], str]]:
@@ -112,12 +133,16 @@ def _passes(sources: list[str], poses: list[str]) -> list[tuple[str | list[str],
         passes = [in_order(sources)]
     elif len(sources) > 1 and one_recording(sources):
         passes = [sources]
+    return list(zip(passes, _for_each(len(passes), poses, "--poses"), strict=True))
+
+
+def _for_each(count: int, values: list[str], flag: str) -> list[str]:
     # Not a file: passes often have the same names or times, and would get each other's poses.
-    if len(poses) == 1 and not Path(poses[0]).is_file():
-        poses = poses * len(passes)
-    if len(poses) != len(passes):
-        raise typer.BadParameter("give it once for each source, in order.", param_hint="--poses")
-    return list(zip(passes, poses, strict=True))
+    if len(values) == 1 and not Path(values[0]).is_file():
+        return values * count
+    if len(values) != count:
+        raise typer.BadParameter("give it once for each source, in order.", param_hint=flag)
+    return values
 
 
 def _progress[Item](items: Iterable[Item], task: str, total: int | None) -> Iterator[Item]:

@@ -48,7 +48,7 @@ def terms_of(keyframe: Keyframe, found: Registration, borne_out: float = 0.0) ->
         "parallax": min(found.estimate.parallax, 1.0),
         "root": math.sqrt(found.aligned),
         "share": found.share,
-        "far": found.consensus is not None,
+        "far": float(found.consensus is not None),
         "rough": found.rough.score * (found.consensus is None),
         "usual": keyframe.quality.score,
         "look_alike": keyframe.quality.look_alike,

@@ -97,11 +97,13 @@ def at_other_heights(
     wanted = sorted(best, key=best.__getitem__, reverse=True)[:count]
     if new := [place for place in wanted if place not in ranking.places]:
         more = rerank(site, query, np.array(new))
-        places, similarity, yaw, likeness, scores = (
-            None if a is None else np.append(a, b)
-            for a, b in zip(ranking[:5], more[:5], strict=True)
+        ranking = ranking._replace(
+            **{
+                name: np.append(own, getattr(more, name))
+                for name, own in ranking._asdict().items()
+                if isinstance(own, np.ndarray)
+            }
         )
-        ranking = Ranking(places, similarity, yaw, likeness, scores, *ranking[5:])
     return ranking, [ranking.places.tolist().index(place) for place in wanted]
 
 

@@ -1,6 +1,7 @@
-"""Frames to a map: choose places, link them, close loops, merge."""
+"""Frames to a map: select keyframes, link them, close loops, find poses, merge."""
 
+from panoloc.mapping.aligning import align
 from panoloc.mapping.builder import Mapper, build
 from panoloc.mapping.merging import merge
 
-__all__ = ["Mapper", "build", "merge"]
+__all__ = ["Mapper", "align", "build", "merge"]

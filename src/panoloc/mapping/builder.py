@@ -16,6 +16,7 @@ from panoloc.frame import Frame
 from panoloc.localization.query import CAMERA_SAMPLES, camera_for
 from panoloc.mapping import calibration
 from panoloc.mapping.pipeline import write_passes
+from panoloc.mapping.scale import check_length, scale_by_height
 from panoloc.mapping.selection import PendingPass, Selection, select
 from panoloc.mapping.spool import Spool, pack_capture
 from panoloc.maps import Map, MapEditor, Place, edit
@@ -84,6 +85,7 @@ class Mapper:
         mask: One of the camera's images, with what to ignore painted black.
         keep_views: Store each place's view, which poses between places, steering and `merge`
             need. By default only `edges` and `dinov2` do.
+        camera_height: Metres above the floor, which give a map without poses its scale.
     """
 
     def __init__(
@@ -99,9 +101,11 @@ class Mapper:
         yaw_clockwise: bool | None = None,
         mask: NDArray[Any] | None = None,
         keep_views: bool | None = None,
+        camera_height: float | None = None,
         progress: Progress = silent,
     ) -> None:
         self.path, self._progress, self._overwrite = Path(path), progress, overwrite
+        self._camera_height = None if camera_height is None else check_length(camera_height)
         self._spec, self._mounting, self._mask = camera, (forward, mirrored), mask
         self._yaw_sign = None if yaw_clockwise is None else -1 if yaw_clockwise else 1
         self._given, self._method = method, make_method(method or DEFAULT_METHOD)
@@ -195,9 +199,13 @@ class Mapper:
         )
         with writing as site:
             old = len(site)
+            if site.has_geometry and _has_poses(spool):
+                site.set_coordinates(metric=True, origin=self._origin)
             self._last_place = write_passes(
                 site, spool, passes, yaw_sign, self._last_place, self._progress
             )
+            if self._camera_height is not None and not site.has_poses:
+                _try_scale(site, self._camera_height)
         log.info("%s: %s, %s new.", self.path, counted(len(site), "place"), f"{len(site) - old:,}")
         if not self._mapped:
             self._camera = site.camera
@@ -218,11 +226,12 @@ class Mapper:
 
     def _continued(self, spool: Spool, header: Header) -> _Writing:
         name, coordinates = self._passes[0].name, header.coordinates
-        if coordinates.metric and not _has_poses(spool):
+        can_measure = header.search is not None and header.camera.extent.wraps
+        if coordinates.metric and not _has_poses(spool) and not can_measure:
             raise MapError(
                 f"{name}: the map has poses, but these frames have none; pass {option('poses')}"
             )
-        if _has_poses(spool) and not coordinates.metric:
+        if _has_poses(spool) and not coordinates.metric and not can_measure:
             log.warning("The map has no poses, so those of %s are left out.", name)
         return (
             edit(self.path, self._given),
@@ -289,8 +298,19 @@ class Mapper:
             raise SourceError(f"{frame.name}: its pose is not a number; give it a pose or None")
         place = Place(-1, frame.name or f"#{self._added - 1}", frame.label, frame.time)
         self._spool.append(
-            packed, place, pose if frame.has_yaw or not pose else pose._replace(yaw=math.nan)
+            packed,
+            place,
+            pose if frame.has_yaw or not pose else pose._replace(yaw=math.nan),
+            frame.odometry,
         )
+
+
+def _try_scale(site: MapEditor, height: float) -> None:
+    """A map with no scale is worth keeping, and `align` can still give it one."""
+    try:
+        scale_by_height(site, height)
+    except MapError as error:
+        log.warning("%s", error)
 
 
 def _has_poses(spool: Spool) -> bool:

@@ -78,6 +78,13 @@ class Linker:
             for pair in dict.fromkeys(self._candidates())
             if pair not in steps and pair[::-1] not in steps
         ]
+        # Where a pass repeats the map, the map's own links say how the ground between was driven.
+        steps = {
+            pair: span
+            for pair, span in steps.items()
+            if not (self._is_old(pair) and _is_linked_within(self._site, *pair))
+        }
+        pairs = [pair for pair in pairs if not self._is_old(pair)]
         if self._site.has_geometry:
             self._measure([*steps, *pairs], progress)
         self.link_driven(steps, progress)
@@ -127,6 +134,28 @@ class Linker:
                 if self._measured[pair].score >= CHANCE_SCORE
             ]
         )
+
+    def measure_again(self, progress: Progress) -> None:
+        """Measure the edges that the map has, and the depths, as for a map that stored neither."""
+        site = self._site
+        edges = [Edge.unpack(row) for page in site.edge_pages() for row in page]
+        more = [
+            pair
+            for pair in neighbours.along(self._places, self._views, (0.7, 1.7))
+            if pair[1] in site.graph.around(pair[0], 3)
+        ]
+        self._measure([*(edge[:2] for edge in edges), *more], progress)
+        measured = (edge for edge in edges if self._measured[edge[:2]].score >= CHANCE_SCORE)
+        site.connect(
+            [
+                self._edge(edge[:2], edge.kind, edge.span)._replace(drivable=edge.drivable)
+                for edge in measured
+            ]
+        )
+        site.connect([edge for pair in more if (edge := self._neighbour(pair))])
+
+    def _is_old(self, pair: Pair) -> bool:
+        return not any(number in self._new for number in pair)
 
     def _candidates(self) -> Iterable[Pair]:
         site, chosen = self._site, self._chosen
@@ -215,7 +244,10 @@ class Linker:
 
     def _driven(self, pair: Pair, span: float) -> Edge | None:
         """The edge from one place to the next, unless the robot can't have driven it."""
-        length, seen, chosen = self._length(pair), self._measured.get(pair), self._chosen
+        length, chosen = self._length(pair), self._chosen
+        seen, back = self._measured.get(pair), self._measured.get(pair[::-1])
+        if seen and back and seen.score < CHANCE_SCORE <= back.score:
+            self._measured[pair] = seen = back.reversed()
         views = length / self.spacing if length is not None and self.spacing else None
         if views is not None and views > JUMP:
             return None
@@ -252,9 +284,9 @@ class Linker:
             return None
         if self._measured[best].parallax < LEAST_PARALLAX and span > 0.5 and length is not None:
             return None
-        return self._edge(
-            best, Kind.NEIGHBOUR, apart if self._chosen.is_drive and apart < 3 else span
-        )
+        if self._chosen.is_drive and apart < 3:  # A short cut along the drive, which nobody drove.
+            return self._edge(best, Kind.NEIGHBOUR, apart)._replace(drivable=False)
+        return self._edge(best, Kind.NEIGHBOUR, span)
 
     def _edge(self, pair: Pair, kind: Kind, span: float | None = None) -> Edge:
         """From what each end measured of the other."""
@@ -317,6 +349,15 @@ def distance_to_path(pose: Pose3D, steps: Iterable[Pose3D]) -> float:
     spot, ends = complex(pose.x, pose.y), [complex(step.x, step.y) for step in steps]
     feet = [end * min(max((spot / end).real, 0.0), 1.0) for end in ends if end]
     return min(abs(spot - foot) for foot in [0j, *feet])
+
+
+def _is_linked_within(site: MapEditor, start: int, end: int) -> bool:
+    """Whether a few distinct views' worth of links lead from one place to another."""
+    near, reached, edge = set(site.graph.around(start, 3).tolist()), {start}, {start}
+    while edge and end not in reached:
+        edge = {link.to for place in edge for link in site.links(place)} & near - reached
+        reached |= edge
+    return end in reached
 
 
 def _median(values: Iterable[float | None], default: float) -> float:

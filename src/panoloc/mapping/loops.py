@@ -181,7 +181,7 @@ def _look_up(
         if h.found.estimate.parallax <= _REACH and seen.evidence[n] > math.log(len(site))
     ]
     revisits = []
-    for keyframe, found, _ in near:
+    for keyframe, found, *_ in near:
         fit = at_usual_step(found.score, found.estimate.parallax) / keyframe.quality.score
         is_same = (
             fit >= _SAME_LOOK or len(site.graph.edges_at(keyframe.place.number)) >= 2 * _MOST_LOOKS

@@ -60,6 +60,7 @@ def merge(
         header = replace(
             header,
             camera=camera,
+            coordinates=max(parts, key=lambda part: part.has_poses).header.coordinates,
             detail=next(filter(None, (part.header.detail for part in parts)), None),
         )
         with create(Path(path), header, overwrite) as site:
@@ -138,9 +139,13 @@ def _check_fit(first: Map, other: Map) -> None:
         reason = f"it keeps no views to merge; {appending}"
     elif not np.allclose(first.camera.extent, other.camera.extent, 0, _EXTENT_SLACK):
         reason = f"its camera sees other angles; {appending}, and {option('camera')}"
-    elif first.has_poses != other.has_poses:
+    elif first.has_poses != other.has_poses and not first.has_geometry:
         reason = f"only one of the maps has poses; give them to both, or {option('poses', 'none')}"
-    elif first.header.coordinates.origin != other.header.coordinates.origin:
+    elif (
+        first.has_poses
+        and other.has_poses
+        and first.header.coordinates.origin != other.header.coordinates.origin
+    ):
         reason = f"its GPS poses count from another origin; {appending}"
     else:
         return
@@ -149,7 +154,8 @@ def _check_fit(first: Map, other: Map) -> None:
 
 def _check_apart(site: Map, part: Map, first: int) -> None:
     """Maps that share no view can't lie on the same ground, as two that both start at 0, 0 do."""
-    cell = part.has_poses and part.graph.spacing(len(part) // 2)
+    links = site.graph.edges[site.graph.edges["drivable"] > 0]
+    cell = part.has_poses and len(links) and float(np.median(links["length"] / links["span"]))
     if not cell:
         return
     spots: tuple[set[tuple[float, ...]], ...] = set(), set()

@@ -4,6 +4,7 @@ frames -> keyframes -> known ones -> new places -> neighbours and depths -> loop
            -> poses
 """
 
+import itertools
 import logging
 import math
 from collections import Counter
@@ -13,22 +14,22 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from panoloc.errors import MapError
-from panoloc.geometry import Pose3D, wrap
+from panoloc.geometry import Pose3D
 from panoloc.localization.query import Query
-from panoloc.mapping.headings import found_yaws
+from panoloc.mapping.headings import sorted_poses
 from panoloc.mapping.linking import JUMP, Linker
 from panoloc.mapping.loops import Revisit, close_loops, recognise
 from panoloc.mapping.neighbours import Doubles
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.selection import Selection
 from panoloc.mapping.selftest import self_test
-from panoloc.mapping.shape import Clues, find_poses
+from panoloc.mapping.shape import Clues, find_poses, report_parts
 from panoloc.mapping.spool import Spool
 from panoloc.maps import Map, MapEditor, Place, PoseSource
 from panoloc.maps.editor import Packed
 from panoloc.maps.keyframes import Quality, pack_landmarks, pack_view
 from panoloc.methods import Signature
-from panoloc.phrases import counted, option
+from panoloc.phrases import option
 from panoloc.progress import Progress
 from panoloc.registration.capture import MOST_LEAN, Capture, lean
 from panoloc.registration.depth import Depths
@@ -89,7 +90,12 @@ def write_passes(
     progress: Progress,
 ) -> int | None:
     """Add every pass. The first goes on from `last_place`; returns where an open last one ended."""
-    old, poses, ended = len(site), _given_poses(site, spool, passes, yaw_sign), None
+    old, ended, clues, by_gps = len(site), None, Clues(), site.header.coordinates.origin is not None
+    poses, positions = sorted_poses(
+        spool, passes, yaw_sign, by_gps=by_gps, has_geometry=site.has_geometry
+    )
+    if not site.has_poses:
+        poses[:] = np.nan
     queries: dict[int, tuple[Spooled, int]] = {}
     for chosen in passes:
         keyframes, first = (
@@ -102,12 +108,10 @@ def write_passes(
         places = add_pass(site, keyframes, last_place, progress)
         last_place, ended = None, places[-1] if chosen.source.is_open else None
         queries |= {place: (keyframes, at) for at, place in enumerate(places) if place >= first}
-    find_poses(site, old, Clues())
+        _add_clues(clues, spool, chosen.numbers, places, positions)
+    find_poses(site, old, clues)
+    report_parts(site, old)
     self_test(site, list(queries), lambda place: queries[place][0].query(queries[place][1]))
-    if site.has_poses and (
-        missing := int((site.place_table().sources[old:] < PoseSource.MEASURED).sum())
-    ):
-        log.warning("There is no pose for %s.", counted(missing, "place"))
     return ended
 
 
@@ -199,6 +203,19 @@ def joins_earlier(site: Map, places: Sequence[int], first: int) -> bool:
     return any(p < first or any(way.to < first for way in site.links(p)) for p in places)
 
 
+def _add_clues(
+    clues: Clues, spool: Spool, numbers: list[int], places: list[int], positions: Doubles
+) -> None:
+    for number, place in zip(numbers, places, strict=True):
+        if np.isfinite(positions[number]).all():
+            clues.positions.setdefault(place, positions[number].tolist())
+    for (a, start), (b, end) in itertools.pairwise(
+        zip(places, map(spool.odometry, numbers), strict=True)
+    ):
+        if start and end and a != b:
+            clues.odometry.setdefault((a, b), start.step_to(end))
+
+
 def _own_loops(
     site: Map,
     keyframes: NewKeyframes,
@@ -253,15 +270,3 @@ def _leaning(place: Place, captured: Capture, is_sparse: bool) -> Place:
     ):
         pose = pose._replace(pitch=-math.asin(seen[0]), roll=math.atan2(seen[1], seen[2]))
     return place._replace(camera=pose, up=captured.up)
-
-
-def _given_poses(site: Map, spool: Spool, passes: Sequence[Selection], yaw_sign: int) -> Doubles:
-    poses = spool.poses()
-    if not site.has_poses:
-        return poses * np.nan
-    poses[:, 3] = wrap(yaw_sign * poses[:, 3])
-    if (np.isfinite(poses[:, 0]) & np.isnan(poses[:, 3])).any():
-        log.info("Where poses have no yaw, it is worked out from the images and the path.")
-        for chosen in passes:
-            poses[chosen.numbers, 3] = found_yaws(spool, chosen, poses)
-    return poses

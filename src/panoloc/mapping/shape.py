@@ -15,10 +15,11 @@ from scipy.spatial.transform import Rotation
 from panoloc.geometry import Pose, Pose3D
 from panoloc.mapping import pose_graph
 from panoloc.mapping.pose_graph import UNKNOWNS, Doubles, Nodes, Term
-from panoloc.maps import Kind, MapEditor, Place, PoseSource
+from panoloc.maps import Kind, Map, MapEditor, Place, PoseSource
 from panoloc.maps.edges import EDGE, full_information
 from panoloc.maps.graph import Numbers
 from panoloc.maps.keyframes import view_pose
+from panoloc.phrases import counted
 from panoloc.registration.levelling import levelling
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,9 @@ log = logging.getLogger(__name__)
 _EDGE_FLOOR = np.square([0.001] * 3 + [0.0007] * 3 + [0.004])
 _ANY_GROWTH = 0.5  # The standard error of a growth that nothing measured.
 _TILT_SIGMA = 0.02  # Radians: of the zenith that an image or a level floor gives.
-_GPS_SIGMAS = np.array([3.0, 3.0, 10.0])  # Metres, as a phone's receiver has them.
+# Metres. Positions are taken to err by as much as they miss the shape, but by this at least.
+_LEAST_POSITION_SIGMA = 0.02
+_HEIGHT_SIGMA = 100.0  # Metres: a position's height is seldom measured.
 _ODOMETRY_SIGMAS = 0.05, 0.03  # Wheels slip by a share of each step, and radians.
 _FALSE = 12.0  # Standard errors off the result at which an edge was a look-alike.
 _SURE_SLACK = 4.0  # A driven step is seldom false, so its kernel is so many times wider.
@@ -62,7 +65,9 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
     Given poses stay as given, and a part that has a frame keeps it.
     """
     light, sources = site.graph.edges, site.place_table().sources
-    if not site.has_geometry or (sources >= PoseSource.MEASURED).all():
+    if not site.has_geometry or (
+        (sources[first:] >= PoseSource.MEASURED).all() and (sources != PoseSource.UNSCALED).all()
+    ):
         return
     earlier = _components(len(site), light[np.maximum(light["start"], light["end"]) < first])
     edges = np.concatenate([np.empty(0, EDGE), *site.edge_pages()])
@@ -86,6 +91,27 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
             clues,
         )
     site.revise_edges(false)
+
+
+def report_parts(site: Map, first: int) -> None:
+    """Tell the user where the places from number `first` on could not be joined or posed."""
+    parts, is_metric = (
+        site.graph.parts(drivable=False),
+        site.place_table().sources >= PoseSource.MEASURED,
+    )
+    if (
+        site.has_geometry
+        and (
+            apart := np.flatnonzero((parts > 0) & ~is_metric & (np.arange(len(site)) >= first))
+        ).size
+    ):
+        log.warning(
+            "The map is in %d parts: nothing joins %s, first %s, to the largest. "
+            "Record again between them, with smaller steps.",
+            parts.max() + 1, counted(len(apart), "place"), site.place(int(apart[0])).frame,
+        )  # fmt: skip
+    if site.has_poses and not is_metric[first:].all():
+        log.warning("There is no pose for %s.", counted(int((~is_metric[first:]).sum()), "place"))
 
 
 def _components(count: int, edges: NDArray[Any]) -> Numbers:
@@ -168,7 +194,7 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
         free[is_kept, :6] = free[list(scales), 6] = False
         if not is_kept.any() and not spots:
             free[root, (0, 1, 2, 5)] = False
-        nodes = pose_graph.optimised(placed, [*terms, *_clue_terms(spots, wheels)], free)
+        nodes = pose_graph.optimised(placed, [*terms, *_clue_terms(placed, spots, wheels)], free)
     is_metric = bool(placed) and (
         not is_kept.any() or part.places[root].source >= PoseSource.MEASURED
     )
@@ -186,9 +212,10 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
 
 
 def _has_scale(site: MapEditor, place: Place) -> bool:
-    """Whether a kept place's depths are in the unit of its position already."""
-    return place.source != PoseSource.GIVEN or any(
-        site.place(other).source == PoseSource.GIVEN for other in site.graph.edges_at(place.number)
+    """Whether a kept place's depths are surely in the unit of its position already."""
+    return place.source != PoseSource.GIVEN or all(
+        site.place(other).source >= PoseSource.MEASURED
+        for other in site.graph.edges_at(place.number)
     )
 
 
@@ -270,13 +297,16 @@ def _placed(
 
 
 def _clue_terms(
-    spots: Mapping[int, Sequence[float]], wheels: Mapping[tuple[int, int], Pose]
+    nodes: Nodes, spots: Mapping[int, Sequence[float]], wheels: Mapping[tuple[int, int], Pose]
 ) -> list[Term]:
     terms = []
     if spots:
-        terms.append(
-            pose_graph.near(np.array(list(spots)), np.array(list(spots.values())), _GPS_SIGMAS)
+        numbers, positions = np.array(list(spots)), np.array(list(spots.values()))
+        sigma = max(
+            float(np.median(np.hypot(*(nodes.positions[numbers] - positions)[:, :2].T))),
+            _LEAST_POSITION_SIGMA,
         )
+        terms.append(pose_graph.near(numbers, positions, np.array([sigma, sigma, _HEIGHT_SIGMA])))
     if wheels:
         steps = [Pose3D.level(step) for step in wheels.values()]
         measured = Nodes(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from panoloc.cameras import Camera, Mounting
 from panoloc.errors import MapError
-from panoloc.geometry import Pose3D
+from panoloc.geometry import Pose, Pose3D
 from panoloc.maps import Place
 from panoloc.registration.capture import Capture
 from panoloc.registration.levelling import UP, direction
@@ -60,7 +60,11 @@ class Spool:
         # Beside the map, since a robot's temporary folder is often its memory.
         self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
         self._folder, self._lock = folder, threading.Lock()
-        self._ends, self._poses = array.array("q", [0]), array.array("d")
+        self._ends, self._poses, self._odometry = (
+            array.array("q", [0]),
+            array.array("d"),
+            array.array("d"),
+        )
         self._change, self._hides = Mounting(), False
         self.camera, self.search = camera, search
 
@@ -70,7 +74,9 @@ class Spool:
     def __len__(self) -> int:
         return len(self._ends) - 1
 
-    def append(self, packed: bytes, place: Place, pose: Pose3D | None) -> None:
+    def append(
+        self, packed: bytes, place: Place, pose: Pose3D | None, odometry: Pose | None
+    ) -> None:
         """`pose` is the one given, with NaN for a yaw that wasn't."""
         data = pickle.dumps((packed, place))
         try:
@@ -81,11 +87,16 @@ class Spool:
         if written != len(data):
             raise MapError(f"{self._folder}: the disk is full; free some space there")
         self._poses.extend(pose or (np.nan,) * 6)
+        self._odometry.extend(odometry or (np.nan,) * 3)
         self._ends.append(self._ends[-1] + len(data))
 
     def poses(self) -> NDArray[np.float64]:
         """(frames, 6) As given, with NaN for what wasn't."""
         return np.array(self._poses).reshape(-1, 6)[: len(self)]
+
+    def odometry(self, number: int) -> Pose | None:
+        pose = Pose(*self._odometry[3 * number : 3 * number + 3])
+        return pose if np.isfinite(pose).all() else None
 
     def hide(self, mask: NDArray[np.bool_]) -> None:
         """Mask these pixels of an unlevelled view, in every view. Only after the last `append`."""

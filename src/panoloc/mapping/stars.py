@@ -71,6 +71,13 @@ class Measurement(NamedTuple):
             in_sight,
         )
 
+    def reversed(self) -> Measurement:
+        """The keyframe seen from the neighbour, as if their scenes were equally far."""
+        turn = np.kron(np.eye(2), self.pose.rotation.T)
+        return self._replace(
+            pose=self.pose.inverse(), covariance=4 * turn @ self.covariance @ turn.T
+        )
+
     @property
     def parallax(self) -> float:
         return math.hypot(*self.pose[:3])

@@ -61,7 +61,12 @@ class Edge(NamedTuple):
 
     def replaces(self, row: Any) -> bool:
         """Whether this says more than a stored edge between the same places."""
-        return self.kind == Kind.USER or (self.kind, self.drivable) > (row["kind"], row["drivable"])
+        own = self.kind, self.drivable, self.information[0, 0] > 0
+        return self.kind == Kind.USER or own > (
+            row["kind"],
+            row["drivable"],
+            row["information"][0] > 0,
+        )
 
     def pack(self) -> NDArray[Any]:
         information = [*self.information[_UPPER], self.information[6, 6]]

@@ -114,8 +114,9 @@ class MapEditor(Map):
         self._held.cache_clear()
 
     def revise_edges(self, false: Collection[int] = ()) -> None:
-        """Make each length fit the poses, and void the edges of these numbers."""
+        """Make each length fit the poses, which have changed, and void the `false` edges."""
         poses, voided = self.place_table().poses[:, :3], np.array(list(false), np.intp)
+        self.set_coordinates(metric=bool(np.isfinite(poses).any()))
         for number, old in enumerate(self.edge_pages()):
             page = old.copy()
             metres = np.linalg.norm(poses[page["start"]] - poses[page["end"]], axis=1)
@@ -143,6 +144,9 @@ class MapEditor(Map):
 
     def set_header(self, **changes: Any) -> None:
         self.header = replace(self.header, **changes)
+
+    def set_coordinates(self, **changes: Any) -> None:
+        self.set_header(coordinates=msgspec.structs.replace(self.header.coordinates, **changes))
 
     def _count(self, **counts: int) -> None:
         self.set_header(counts=msgspec.structs.replace(self.header.counts, **counts))

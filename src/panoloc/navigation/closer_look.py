@@ -29,7 +29,7 @@ class CloserLook:
         held, self._keyframe = self._keyframe, None
         if not seen.hypotheses or fix.place is not None:
             return None
-        keyframe, found, _ = max(seen.hypotheses.values(), key=lambda each: each.found.score)
+        keyframe, found, *_ = max(seen.hypotheses.values(), key=lambda each: each.found.score)
         if held:
             keyframe, found = (
                 held,

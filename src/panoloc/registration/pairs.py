@@ -8,7 +8,7 @@ far:   binary codes -> consensus  -> solve --+
 import math
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -202,7 +202,7 @@ def _aligned(
             (a, b): wanted & (ours == a) & (theirs == b)
             for a, b in set(zip(ours[wanted].tolist(), theirs[wanted].tolist(), strict=True))
         } or pairs
-    seen = None
+    seen: tuple[Any, ...] = ()
     for (a, b), own in pairs.items():
         (image, raster), (other_image, other_raster) = reference.level(a), other.level(b)
         found = align(
@@ -223,8 +223,7 @@ def _aligned(
         )
         seen = (
             part
-            if seen is None
+            if not seen
             else tuple(np.where(own, new, old) for new, old in zip(part, seen, strict=True))
         )
-    assert seen is not None
     return Matches(landmarks.rays, seen[0]), seen[1], seen[2] * seen[1]

@@ -1,0 +1,91 @@
+"""Metres for a map that has only a shape: from one distance, or from the camera's height."""
+
+import math
+
+import numpy as np
+
+from panoloc.errors import MapError
+from panoloc.maps import MapEditor, PoseSource
+from panoloc.maps.graph import Numbers
+from panoloc.maps.keyframes import view_pose
+from panoloc.phrases import option
+from panoloc.sources.source import spread
+
+_FLOOR_VIEWS = 400  # Keyframes whose landmarks are looked at for the floor.
+_SURE_DEPTH = 0.03  # Only depths known to this share can tell the floor from what stands on it.
+_STEEP = 0.2  # The sine of the least depression at which a landmark's height is well measured.
+_FLOOR_WIDTH = 0.02  # The share of the camera's height over which the floor's landmarks scatter.
+_FEWEST_ON_FLOOR = 20
+
+
+def scale_by_distance(site: MapEditor, first: int, second: int, metres: float) -> None:
+    one, other, parts = site.place(first), site.place(second), site.graph.parts(drivable=False)
+    check_length(metres)
+    if parts[first] != parts[second]:
+        raise MapError(f"{site.path}: places {first} and {second} are not in one part of the map")
+    apart = one.camera.distance_to(other.camera)
+    if apart * site.landmarks(first)[1].typical < 0.1:
+        raise MapError(
+            f"{site.path}: places {first} and {second} are at one spot; choose two far apart"
+        )
+    _rescale(site, np.flatnonzero(parts == parts[first]), metres / apart)
+
+
+def scale_by_height(site: MapEditor, metres: float) -> None:
+    """Of the largest part. The floor is the lowest height at which many landmarks lie."""
+    check_length(metres)
+    if not site.has_geometry:
+        raise MapError(f"{site.path}: only a map that keeps all-round views can measure itself")
+    numbers, drops = np.flatnonzero(site.graph.parts(drivable=False) == 0), []
+    for number in numbers[spread(len(numbers), _FLOOR_VIEWS)].tolist():
+        landmarks, depths, _ = site.landmarks(number)
+        down = -view_pose(site.place(number)).rotation[2] @ landmarks.rays
+        sure = (down > _STEEP) & (depths.sigma < _SURE_DEPTH * depths.mean)
+        drops.append(np.log(down[sure] / depths.mean[sure]))
+    logs = np.sort(np.concatenate(drops))
+    near = logs.searchsorted(logs + _FLOOR_WIDTH) - logs.searchsorted(logs - _FLOOR_WIDTH)
+    if near.max(initial=0) >= _FEWEST_ON_FLOOR:
+        floor = logs[near >= near.max() / 3][-1]
+        for _ in range(20):  # Up to the middle of that layer.
+            floor = logs[abs(logs - floor) < _FLOOR_WIDTH].mean()
+        # Nothing but stray matches and reflections can lie below a floor.
+        if np.mean(logs > floor + 5 * _FLOOR_WIDTH) < 0.05 and np.sum(
+            abs(logs - floor) < _FLOOR_WIDTH
+        ) > 0.1 * len(logs):
+            _rescale(site, numbers, metres / math.exp(floor))
+            return
+    raise MapError(
+        f"{site.path}: too little of the floor shows to measure by; "
+        f"give {option('distance')} to `align` instead"
+    )
+
+
+def check_length(metres: float) -> float:
+    if not (isinstance(metres, int | float) and 1e-3 <= metres <= 1e6):
+        raise MapError(f"a length must be a positive number of metres, not {metres!r}")
+    return metres
+
+
+def _rescale(site: MapEditor, numbers: Numbers, factor: float) -> None:
+    sources = site.place_table().sources
+    if (sources[numbers] == PoseSource.GIVEN).sum() > 1 or site.header.coordinates.origin:
+        raise MapError(f"{site.path}: its scale comes from given poses, which stay as given")
+    if (np.delete(sources, numbers) >= PoseSource.MEASURED).any():
+        raise MapError(
+            f"{site.path}: a length can't place this part among the others; give {option('poses')}"
+        )
+    # About the one given pose, if there is one.
+    origin = site.place(int(numbers[sources[numbers].argmax()])).camera.position * (
+        PoseSource.GIVEN in sources[numbers]
+    )
+    for number in numbers.tolist():
+        place = site.place(number)
+        x, y, z = (origin + (place.camera.position - origin) * factor).tolist()
+        site.set_place(
+            place._replace(
+                camera=place.camera._replace(x=x, y=y, z=z),
+                source=max(place.source, PoseSource.MEASURED),
+            )
+        )
+        site.set_scene_distance(number, factor / site.landmarks(number)[1].typical)
+    site.revise_edges()
