@@ -31,33 +31,29 @@ def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:
 
 
 def terms_of(keyframe: Keyframe, found: Registration, borne_out: float = 0.0) -> Terms:
-    terms = {"bias": 1.0, "aligned": math.log1p(found.aligned)}
-    if keyframe.features.is_sparse:
-        return "sparse", terms | {
-            "share": found.share,
-            "corners": found.corner_share,
-            "consensus": math.log1p(found.consensus or 0),
-            "borne_out": math.log1p(borne_out),
-            "root": math.sqrt(found.aligned),
-            "rough": math.log1p(found.rough.inliers.sum()),
-            "ratio": found.aligned / (found.rough.inliers.sum() + 3),
-            "parallax": min(found.estimate.parallax, 2.0),
-        }
-    return "dense", terms | {
+    """`borne_out` is the weight of other keyframes' landmarks that agree with the pose."""
+    terms = {
+        "bias": 1.0,
         "corners": found.corner_share,
-        "parallax": min(found.estimate.parallax, 1.0),
-        "root": math.sqrt(found.aligned),
-        "share": found.share,
-        "far": float(found.consensus is not None),
-        "rough": found.rough.score * (found.consensus is None),
-        "usual": keyframe.quality.score,
-        "look_alike": keyframe.quality.look_alike,
+        # A long step hides much, so the same count then says more.
+        "parallax": min(found.estimate.parallax, 2.0 if keyframe.features.is_sparse else 1.0),
+    }
+    if keyframe.features.is_sparse:
+        counts = {"aligned": math.log1p(found.aligned), "borne_out": math.log1p(borne_out)}
+        return "sparse", terms | counts
+    aligned, quality = math.sqrt(found.aligned), keyframe.quality
+    # The share of the match that the keyframe's best look-alike elsewhere doesn't also reach.
+    distinct = max(1 - quality.look_alike / (found.corner_share + 1e-3), 0.0)
+    return "dense", terms | {
+        "aligned": aligned,
+        "distinct": aligned * distinct,
+        "usual": quality.score,
     }
 
 
 def geometric_evidence(terms: Terms) -> float:
     own = WEIGHTS[terms[0]]
-    return sum(own.get(name, 0) * value for name, value in terms[1].items())
+    return sum(own[name] * value for name, value in terms[1].items())
 
 
 def total_evidence(ranking: Ranking, verified: dict[int, float]) -> Doubles:

@@ -1,6 +1,7 @@
 """From a belief over some places, and the poses found against them, to one fix."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from panoloc.localization.ranking import Doubles, Ranking
 from panoloc.localization.verification import BESIDE, Hypothesis, Observation
 from panoloc.maps import Map
 from panoloc.registration.levelling import levelling
+from panoloc.registration.pairs import VIEW_STEP
 
 _CANDIDATES = 10
 _TRUSTED = 0.0  # The evidence from which a hypothesis' pose is worth having.
@@ -49,11 +51,7 @@ def fuse(
         for at, h in trusted.items()
         if h.keyframe.is_metric
     }
-    beside = (ranking.places[:, None] == site.graph.around(int(ranking.places[best]), BESIDE)).any(
-        axis=1
-    )
-    for at in poses if best in poses else ():
-        beside[at] = poses[at].agrees_with(poses[best])
+    beside = _one_answer(site, ranking, best, trusted, poses)
     confidence = min(1.0, float(belief[beside].sum()))
     if confidence < min_confidence:
         mapped = Reason.AMBIGUOUS if belief.sum() > 0.5 else Reason.UNMAPPED
@@ -90,6 +88,26 @@ def fuse(
         fused,
         Fix(confidence, candidates[0].place, candidates=candidates, time=time),
     )
+
+
+def _one_answer(
+    site: Map,
+    ranking: Ranking,
+    best: int,
+    trusted: Mapping[int, Hypothesis],
+    poses: Mapping[int, PoseHypothesis],
+) -> NDArray[np.bool_]:
+    """Which ranked places put the query where the best one does."""
+    start = int(ranking.places[best])
+    beside = (ranking.places[:, None] == site.graph.around(start, BESIDE)).any(axis=1)
+    for at in trusted if best in trusted else ():
+        if at in poses and best in poses:
+            beside[at] = poses[at].agrees_with(poses[best])
+        elif not beside[at]:  # The query may lie between them, as far from each as it looks.
+            between = sum(trusted[each].found.estimate.parallax for each in (at, best)) / VIEW_STEP
+            reach = BESIDE + min(between, BESIDE)
+            beside[at] = ranking.places[at] in site.graph.around(start, reach)
+    return np.asarray(beside)
 
 
 def _fix(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,13 +97,12 @@ def at_other_heights(
     wanted = sorted(best, key=best.__getitem__, reverse=True)[:count]
     if new := [place for place in wanted if place not in ranking.places]:
         more = rerank(site, query, np.array(new))
-        ranking = ranking._replace(
-            **{
-                name: np.append(own, getattr(more, name))
-                for name, own in ranking._asdict().items()
-                if isinstance(own, np.ndarray)
-            }
-        )
+        joined: dict[str, Any] = {
+            name: np.append(own, getattr(more, name))
+            for name, own in ranking._asdict().items()
+            if isinstance(own, np.ndarray)
+        }
+        ranking = ranking._replace(**joined)
     return ranking, [ranking.places.tolist().index(place) for place in wanted]
 
 

@@ -90,7 +90,8 @@ class Tracker:
         # The best look-alike elsewhere gets its hearing too, in case we have been carried there.
         order = worth_verifying(self.map, ranking, np.log(prior.mass)) + likeliest(ranking, 1)
         order += [at for at in likeliest(ranking, _HELD) if ranking.places[at] == self._place]
-        seen = verify(self.map, query, ranking, list(dict.fromkeys(order)))
+        chance = float(prior.mass.max(initial=0.0)) / forecast.unmapped
+        seen = verify(self.map, query, ranking, list(dict.fromkeys(order)), chance=chance)
         places = seen.ranking.places
         if len(places) > len(prior.places):
             prior = self._with_odometry(forecast.over(places, jolted), step)

@@ -124,6 +124,7 @@ def verify(
     order: Sequence[int] | None = None,
     *,
     widen: bool = True,
+    chance: float = 0.0,
     hidden: Numbers = NO_PLACES,
 ) -> Observation:
     """Verify the places at some positions of a ranking; by default, those worth it.
@@ -131,6 +132,7 @@ def verify(
     Args:
         widen: Search more widely if none of them fits, though not among the `hidden` places. The
             observation's ranking may then have more places at its end.
+        chance: The odds on the likeliest of them before this view, if more than on any place.
     """
     if query.blank:
         return Observation(query, ranking, {}, np.full(len(ranking.places), -np.inf))
@@ -153,9 +155,8 @@ def verify(
             hypotheses[at] = hypothesis
 
     def is_sure() -> bool:
-        return max(each.evidence for each in hypotheses.values()) > math.log(
-            _SURE * max(len(site), FEWEST_PLACES)
-        )
+        odds = min(max(chance, 1 / max(len(site), FEWEST_PLACES)), 1.0)
+        return max(each.evidence for each in hypotheses.values()) > math.log(_SURE / odds)
 
     order = worth_verifying(site, ranking) if order is None else order
     for count, at in enumerate(order):

@@ -62,6 +62,7 @@ class Linker:
         )
         self.spacing = neighbours.usual_spacing(self._poses[places, :3], views)
         self._measured: dict[Pair, Measurement] = {}
+        self._clear = CLEAR_SCORE
         self._along = dict(zip(places, views.tolist(), strict=True))
 
     def link_neighbours(self, progress: Progress) -> None:
@@ -214,6 +215,8 @@ class Linker:
         """What a keyframe's own neighbours don't tell, it takes from the rest of the pass."""
         metres = _median((star.metres for star in stars.values()), USUAL_DISTANCE)
         score = _median((star.score for star in stars.values()), Quality().score)
+        if self._chosen.is_drive:  # Foliage or a poor camera lowers every step's score alike.
+            self._clear = min(CLEAR_SCORE, max(score / 2, CHANCE_SCORE))
         misfit = _median(
             (each for star in stars.values() for each in star.misfits),
             _OWN_MISFIT if self._chosen.is_drive else Quality().misfit,
@@ -251,7 +254,7 @@ class Linker:
         views = length / self.spacing if length is not None and self.spacing else None
         if views is not None and views > JUMP:
             return None
-        if seen and seen.score >= (CHANCE_SCORE if chosen.source.thin else CLEAR_SCORE):
+        if seen and seen.score >= (CHANCE_SCORE if chosen.source.thin else self._clear):
             # One view at two spots is a look-alike, or a camera that froze.
             is_stuck = seen.parallax < LEAST_PARALLAX and views is not None and views > 0.5
             if is_stuck or not (chosen.is_drive or (seen.is_in_sight and not seen.contradicts)):

@@ -1,7 +1,5 @@
 """Metres for a map that has only a shape: from one distance, or from the camera's height."""
 
-import math
-
 import numpy as np
 
 from panoloc.errors import MapError
@@ -14,7 +12,8 @@ from panoloc.sources.source import spread
 _FLOOR_VIEWS = 400  # Keyframes whose landmarks are looked at for the floor.
 _SURE_DEPTH = 0.03  # Only depths known to this share can tell the floor from what stands on it.
 _STEEP = 0.2  # The sine of the least depression at which a landmark's height is well measured.
-_FLOOR_WIDTH = 0.02  # The share of the camera's height over which the floor's landmarks scatter.
+_STRAYS = 0.01  # The share of landmarks that lie below the floor: reflections and wrong matches.
+_FLOOR_WIDTH = 0.1  # Of the camera's height. Skirting boards and feet lie this near the floor.
 _FEWEST_ON_FLOOR = 20
 
 
@@ -32,7 +31,7 @@ def scale_by_distance(site: MapEditor, first: int, second: int, metres: float) -
 
 
 def scale_by_height(site: MapEditor, metres: float) -> None:
-    """Of the largest part. The floor is the lowest height at which many landmarks lie."""
+    """Of the largest part. The floor is the height at which the landmarks end abruptly."""
     check_length(metres)
     if not site.has_geometry:
         raise MapError(f"{site.path}: only a map that keeps all-round views can measure itself")
@@ -41,23 +40,15 @@ def scale_by_height(site: MapEditor, metres: float) -> None:
         landmarks, depths, _ = site.landmarks(number)
         down = -view_pose(site.place(number)).rotation[2] @ landmarks.rays
         sure = (down > _STEEP) & (depths.sigma < _SURE_DEPTH * depths.mean)
-        drops.append(np.log(down[sure] / depths.mean[sure]))
-    logs = np.sort(np.concatenate(drops))
-    near = logs.searchsorted(logs + _FLOOR_WIDTH) - logs.searchsorted(logs - _FLOOR_WIDTH)
-    if near.max(initial=0) >= _FEWEST_ON_FLOOR:
-        floor = logs[near >= near.max() / 3][-1]
-        for _ in range(20):  # Up to the middle of that layer.
-            floor = logs[abs(logs - floor) < _FLOOR_WIDTH].mean()
-        # Nothing but stray matches and reflections can lie below a floor.
-        if np.mean(logs > floor + 5 * _FLOOR_WIDTH) < 0.05 and np.sum(
-            abs(logs - floor) < _FLOOR_WIDTH
-        ) > 0.1 * len(logs):
-            _rescale(site, numbers, metres / math.exp(floor))
-            return
-    raise MapError(
-        f"{site.path}: too little of the floor shows to measure by; "
-        f"give {option('distance')} to `align` instead"
-    )
+        drops.append((down / (depths.mean + depths.sigma))[sure])  # It lies at least so low.
+    below = np.concatenate(drops)
+    floor = float(np.quantile(below, 1 - _STRAYS)) if len(below) else 0.0
+    if (below > (1 - _FLOOR_WIDTH) * floor).sum() < max(_FEWEST_ON_FLOOR, 5 * _STRAYS * len(below)):
+        raise MapError(
+            f"{site.path}: too little of the floor shows to measure by; "
+            f"give {option('distance')} to `align` instead"
+        )
+    _rescale(site, numbers, metres / floor)
 
 
 def check_length(metres: float) -> float:

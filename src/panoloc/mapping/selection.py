@@ -15,10 +15,17 @@ from panoloc.mapping.spool import Spool
 from panoloc.methods import Signature
 from panoloc.methods.edges import Edges
 from panoloc.registration.features import Features
-from panoloc.registration.pairs import CHANCE_SCORE, VIEW_STEP, near_pose
+from panoloc.registration.pairs import (
+    CHANCE_SCORE,
+    VIEW_STEP,
+    correlation,
+    near_pose,
+    register_near,
+)
 from panoloc.sources.source import spread
 
 _FORWARD_LIKENESS = 0.7  # A forward view that is less like the last keyframe is distinct.
+_ROUND_LIKENESS = 0.45  # All-round views one distinct view apart correlate at least so well.
 _SAMPLES = 24  # Frames that are matched with their neighbours, to tell what kind of pass it is.
 _SPARSE_SCORE = 0.25  # Neighbours that usually score less are beyond the patch search's reach.
 
@@ -94,8 +101,13 @@ def _neighbours_fit(
         else following
     )
     own = features_of(spool, number)
-    found = {n: near_pose(own, features_of(spool, n), thorough=True) for n in {following, nearest}}
-    parallax = found[following].parallax if found[following].score >= _SPARSE_SCORE else np.inf
+    others = {n: features_of(spool, n) for n in {following, nearest}}
+    found = {
+        n: register_near(own, other, near_pose(own, other, thorough=True))
+        for n, other in others.items()
+    }
+    step = found[following]
+    parallax = step.estimate.parallax if step.score >= _SPARSE_SCORE else np.inf
     return max(each.score for each in found.values()), parallax
 
 
@@ -145,7 +157,11 @@ def _moved_on[Seen](
 def _moved_round(kept: Features, view: Features) -> float:
     """By parallax, since a passer-by changes the view as much as a metre of corridor does."""
     estimate = near_pose(kept, view)
-    return estimate.parallax / VIEW_STEP if estimate.score >= CHANCE_SCORE else 1.0
+    moved = estimate.parallax / VIEW_STEP if estimate.score >= CHANCE_SCORE else 1.0
+    if estimate.score >= _SPARSE_SCORE:
+        return moved
+    # So poor a match may show parallax where there is none, so the look must have changed too.
+    return min(moved, (1 - correlation(kept, view)) / (1 - _ROUND_LIKENESS))
 
 
 def _moved_ahead(method: Edges, kept: Signature, view: Signature) -> float:

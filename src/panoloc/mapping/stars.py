@@ -165,7 +165,7 @@ def measure_star(
         if metres
     ]
     scores = [
-        at_usual_step(found[n].score, e.parallax)
+        at_usual_step(found[n].rough.score, e.parallax)
         for n, e in usable.items()
         if found[n].consensus is None
     ]

@@ -64,7 +64,7 @@ class Registration(NamedTuple):
     def score(self) -> float:
         """The inlier score, on the scale of the patch search."""
         if self.consensus is None:
-            return self.rough.score
+            return max(self.rough.score, self.estimate.score)
         # Few landmarks are in sight of both views, so what counts is that enough of them align.
         return min(_GOOD_SCORE * self.aligned / (3 * _ENOUGH), 1.5 * _GOOD_SCORE)
 
@@ -108,11 +108,22 @@ def rough_turns(reference: Features, other: Features) -> list[float]:
     if not other.view.wraps:
         return [0.0]
     columns = other.patches.shape[2]
-    curve = np.fft.irfft((other.spectrum * reference.spectrum.conj()).sum(axis=0), columns)
+    curve = _products(reference, other)
     first = int(curve.argmax())
     rest = np.roll(curve, -first)[WINDOW.reach : 1 - WINDOW.reach]
     second = [first + WINDOW.reach + int(rest.argmax())] if rest.max() > curve[first] / 2 else []
     return [wrap(shift * math.tau / columns) for shift in (first, *second)]
+
+
+def correlation(one: Features, other: Features) -> float:
+    """Of two all-round views' edges, at the best turn."""
+    own = _products(one, one)[0] * _products(other, other)[0]
+    return float(_products(one, other).max() / math.sqrt(own + 1e-12))
+
+
+def _products(one: Features, other: Features) -> NDArray[np.floating]:
+    """At each turn, by whole cells."""
+    return np.fft.irfft((other.spectrum * one.spectrum.conj()).sum(axis=0), one.patches.shape[2])
 
 
 def register(
