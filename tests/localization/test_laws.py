@@ -1,8 +1,10 @@
-"""What must hold of a locator, whatever its method."""
+"""What must hold of a locator, whatever its camera and its method."""
 
+import functools
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,25 +12,43 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import panoloc
-from panoloc.geometry import wrap
+from panoloc.geometry import Pose, wrap
 from panoloc.methods import METHODS
-from panoloc.simulation import save
+from panoloc.simulation import Optics, Rig, room, save
 
 NAMES = [name for name, entry in METHODS.items() if not entry.needs]
-MASKED = np.s_[70:, 100:260]
+KINDS = ["panorama", "equirect", "mirror", "dual-fisheye", "forward"]
+GRID = [Pose(x, y) for y in (0.5, 1.5) for x in (0.5, 1.5, 2.5)]
 
 
 def row_profile(image):
     return image.mean(axis=1)
 
 
-@pytest.fixture(scope="module", params=[*NAMES, row_profile], ids=str)
-def site(request, floor, tmp_path_factory):
-    mask = np.full_like(floor.frames[0].image, 255)
-    mask[MASKED] = 0
-    path = tmp_path_factory.mktemp("laws") / "site.map"
-    with panoloc.build(floor.frames, path, method=request.param, mask=mask) as site:
-        yield site
+CASES = [(kind, "edges") for kind in KINDS]
+CASES += [("panorama", method) for method in (*NAMES, row_profile) if method != "edges"]
+
+
+@functools.cache
+def shots(kind):
+    """The frames of the grid, and queries that each lie clearly nearest to one of them."""
+    rig, turn = Rig(room(), Optics(kind)), 0.03 if kind == "forward" else 1.1
+    beside = [pose.compose(Pose(0.1, -0.06, turn * (n - 2))) for n, pose in enumerate(GRID)]
+    return rig, list(rig.frames(GRID)), list(rig.frames(beside))
+
+
+@pytest.fixture(
+    scope="module", params=CASES, ids=lambda c: f"{c[0]}-{getattr(c[1], '__name__', c[1])}"
+)
+def case(request, tmp_path_factory):
+    kind, method = request.param
+    rig, frames, queries = shots(kind)
+    mask = np.full_like(frames[0].image, 255)
+    rows, columns = mask.shape
+    mask[rows * 11 // 20 :, columns // 8 : columns // 3] = 0
+    options = {"camera": kind, "method": method, "mask": mask}
+    with panoloc.build(frames, tmp_path_factory.mktemp("laws") / "site.map", **options) as site:
+        yield SimpleNamespace(site=site, rig=rig, frames=frames, queries=queries, options=options)
 
 
 @pytest.fixture(scope="module", params=NAMES)
@@ -42,6 +62,14 @@ def always(site):
     return panoloc.Locator(site, min_confidence=0)
 
 
+def assert_same_answers(case, other):
+    for query in case.queries:
+        ours, theirs = always(case.site).locate(query), always(other).locate(query)
+        assert case.site.place(ours.place).frame == other.place(theirs.place).frame
+        assert ours.pose.distance_to(theirs.pose) < 0.02
+        assert abs(wrap(ours.pose.yaw - theirs.pose.yaw)) < 0.02
+
+
 @given(place=st.integers(0, 11), columns=st.integers(0, 767))
 def test_rolling_changes_the_heading_and_not_the_place(unmasked, floor, place, columns):
     # A single window is only as sure as its own columns, so it is rolled by whole ones.
@@ -53,44 +81,77 @@ def test_rolling_changes_the_heading_and_not_the_place(unmasked, floor, place, c
     assert wrap(fix.pose.yaw - fix.relative_yaw) == pytest.approx(0, abs=1e-6)
 
 
-def test_a_batch_equals_its_singles(site, floor, tmp_path):
-    save(floor.queries, tmp_path / "queries")
-    singles = [always(site).locate(frame) for frame in floor.queries]
-    assert [fix for _, fix in always(site).run(tmp_path / "queries")] == singles
+@pytest.mark.parametrize("case", CASES[: len(KINDS)], ids=KINDS, indirect=True)
+def test_turning_the_camera_turns_the_pose_and_keeps_the_place(case):
+    is_round = case.site.camera.extent.wraps
+    here = GRID[1].compose(Pose(0.1, 0.05)) if is_round else GRID[1]
+    before = always(case.site).locate(case.rig.image(here))
+    for turn in (-2.5, 0.4, 1.7) if is_round else (-0.1, 0.1):
+        fix = always(case.site).locate(case.rig.image(here.compose(Pose(0, 0, turn))))
+        assert fix.place == before.place == 1
+        assert fix.pose.distance_to(before.pose) < 0.03
+        assert abs(wrap(fix.pose.yaw - before.pose.yaw - turn)) < (0.01 if is_round else 0.04)
+
+
+def test_renumbering_the_places_changes_no_answer(case, tmp_path):
+    frames = [case.frames[n] for n in (4, 0, 5, 2, 1, 3)]
+    with panoloc.build(frames, tmp_path / "site.map", **case.options) as other:
+        assert_same_answers(case, other)
+
+
+# The other methods learn from the first pass, as their papers do.
+@pytest.mark.parametrize("case", CASES[: len(KINDS)], ids=KINDS, indirect=True)
+def test_the_order_of_passes_changes_no_answer(case, tmp_path):
+    options = case.options | {"forward": 0, "mirrored": False}
+    panoloc.build(case.frames[3:], tmp_path / "site.map", **options).close()
+    with panoloc.build(case.frames[:3], tmp_path / "site.map", append=True) as other:
+        assert_same_answers(case, other)
+
+
+def test_a_batch_equals_its_singles(case, tmp_path):
+    save(case.queries, tmp_path / "queries")
+    images = [frame.image for frame in case.queries]
+    singles = [always(case.site).locate(image) for image in images]
+    assert [fix for _, fix in always(case.site).run(tmp_path / "queries")] == singles
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(always(site).locate, floor.queries)) == singles
+        assert list(pool.map(always(case.site).locate, images)) == singles
 
 
-def test_opening_again_changes_nothing(site, floor):
-    method = None if site.method.name in METHODS else row_profile
-    with panoloc.Map.open(site.path, method) as again:
-        for frame in floor.queries[:4]:
-            assert always(again).locate(frame) == always(site).locate(frame)
+def test_opening_again_changes_nothing(case):
+    method = None if case.site.method.name in METHODS else row_profile
+    with panoloc.Map.open(case.site.path, method) as again:
+        for frame in case.queries[:3]:
+            assert always(again).locate(frame) == always(case.site).locate(frame)
 
 
-@given(seed=st.integers(0, 2**32 - 1), query=st.integers(0, 11))
-def test_masked_pixels_have_no_effect(site, floor, seed, query):
-    image = floor.queries[query].image.copy()
-    image[MASKED] = np.random.default_rng(seed).integers(0, 256, image[MASKED].shape)
-    assert always(site).locate(image) == always(site).locate(floor.queries[query].image)
+def test_masked_pixels_have_no_effect(case):
+    rng, hidden = np.random.default_rng(0), case.options["mask"] == 0
+    for query in case.queries:
+        image = query.image.copy()
+        image[hidden] = rng.integers(0, 256, hidden.sum())
+        assert always(case.site).locate(image) == always(case.site).locate(query.image)
 
 
-@given(level=st.integers(0, 255))
-def test_a_blank_image_gives_no_nan_and_no_fix(site, floor, level):
-    blank = np.full_like(floor.frames[0].image, level)
-    assert panoloc.Locator(site).locate(blank).place is None
-    assert panoloc.Tracker(site).update(blank).place is None
-    forced = always(site).locate(blank)
-    assert forced.confidence == 0
-    assert np.isfinite([forced.place, *forced.pose, forced.uncertainty]).all()
+def test_a_blank_image_gives_no_nan_and_no_fix(case):
+    for level in 0, 1, 90, 255:
+        blank = np.full_like(case.frames[0].image, level)
+        for fix in (
+            panoloc.Locator(case.site).locate(blank),
+            panoloc.Tracker(case.site).update(blank),
+        ):
+            assert (fix.place, fix.reason) == (None, "blank")
+        forced = always(case.site).locate(blank)
+        assert forced.confidence == 0
+        assert np.isfinite([forced.place, *forced.pose3d, *forced.covariance.flat]).all()
 
 
-def test_a_covered_lens_gives_no_fix(site, floor):
-    noise = np.random.default_rng(0).normal(12, 3, floor.frames[0].image.shape)
-    assert panoloc.Locator(site).locate(noise.clip(0).astype(np.uint8)).confidence < 0.5
+def test_a_covered_lens_gives_no_fix(case):
+    noise = np.random.default_rng(0).normal(12, 3, case.frames[0].image.shape)
+    assert panoloc.Locator(case.site).locate(noise.clip(0).astype(np.uint8)).confidence < 0.5
 
 
-def test_the_truth_of_queries_changes_no_answer(site, floor):
-    told, untold = panoloc.Tracker(site, min_confidence=0), panoloc.Tracker(site, min_confidence=0)
-    for frame in floor.queries[:4]:
-        assert told.update(frame) == untold.update(replace(frame, pose=None, label=""))
+def test_the_truth_of_queries_changes_no_answer(case):
+    misled, untold = (panoloc.Tracker(case.site, min_confidence=0) for _ in range(2))
+    for frame in case.queries[:3]:
+        false = replace(frame, pose=panoloc.Pose3D(9, 9, 1, 2, 0.3, -0.3), label="attic")
+        assert misled.update(false) == untold.update(replace(frame, pose=None, label=""))

@@ -8,7 +8,7 @@ import pytest
 import panoloc
 from panoloc.errors import CameraError
 from panoloc.geometry import wrap
-from panoloc.simulation import Conditions, Optics, Rig, building
+from panoloc.simulation import CHANGED, HAND_HELD, Conditions, Optics, Rect, Rig, building, room
 
 
 def errors(site, queries, **options):
@@ -78,7 +78,76 @@ def test_a_map_without_poses_gives_a_place_and_a_heading(floor, tmp_path):
 def test_somewhere_else_gets_no_answer(floor, drive):
     fixes = [panoloc.Locator(floor.site).locate(frame) for frame in drive.frames[::8]]
     assert {(fix.place, fix.pose, fix.relative_yaw) for fix in fixes} == {(None, None, None)}
-    assert all(fix.candidates for fix in fixes)
+    assert all(fix.candidates and fix.reason == "unmapped" for fix in fixes)
+
+
+def test_a_fix_has_its_time_and_a_covariance_and_no_reason(floor):
+    for frame in floor.queries[:4]:
+        fix = panoloc.Locator(floor.site).locate(frame)
+        assert (fix.time, fix.reason, fix.pose3d.planar) == (frame.time, None, fix.pose)
+        assert np.allclose(fix.covariance, fix.covariance.T)
+        assert np.linalg.eigvalsh(fix.covariance).min() > 0
+        assert abs(wrap(fix.pose.yaw - frame.pose.yaw)) < 4 * fix.covariance[5, 5] ** 0.5 < 0.1
+
+
+@pytest.mark.parametrize("numbers", [(8, 9), (0, 9)], ids=["in a row", "apart"])
+def test_one_view_at_two_spots_is_ambiguous_however_they_are_numbered(
+    floor, drive, tmp_path, numbers
+):
+    frames = drive.frames[:32:4]
+    for number, x in zip(numbers, (100, 200), strict=True):
+        frames.insert(number, replace(floor.frames[5], pose=panoloc.Pose(x, 0), name=f"at {x}"))
+    with panoloc.build(frames, tmp_path / "site.map") as site:
+        fix = panoloc.Locator(site).locate(floor.rig.image(panoloc.Pose(1.1, 0.9, 1)))
+    assert (fix.place, fix.reason) == (None, "ambiguous") and fix.confidence < 0.7
+    assert {candidate.place for candidate in fix.candidates[:2]} == set(numbers)
+
+
+def test_a_dense_pass_answers_as_well_after_a_sparse_one_as_before_it(floor, drive, tmp_path):
+    line = drive.world.tour(0.03)[:70]
+    passes = [f.image for f in floor.frames], [f.image for f in Rig(drive.world).frames(line)]
+    queries = list(Rig(drive.world, None, CHANGED).frames(line[3::7]))
+    for name, order in ("a.map", passes), ("b.map", passes[::-1]):
+        panoloc.build(order[0], tmp_path / name).close()
+        with panoloc.build(order[1], tmp_path / name, append=True) as site:
+            assert all(panoloc.Locator(site).locate(query).place is not None for query in queries)
+
+
+def test_floors_may_share_x_and_y(floor, tmp_path):
+    def upstairs(frames):
+        return [replace(f, pose=f.pose3d._replace(z=3.0), name=f"up {f.name}") for f in frames]
+
+    rig = Rig(room(4))
+    frames = floor.frames + upstairs(rig.frames(frame.pose for frame in floor.frames))
+    queries = floor.queries[:3] + upstairs(rig.frames(frame.pose for frame in floor.queries[:3]))
+    with panoloc.build(frames, tmp_path / "site.map") as site:
+        edges = site.graph.edges
+        assert len(site) == 24 and ((edges["start"] < 12) == (edges["end"] < 12)).all()
+        for query in queries:
+            assert panoloc.Locator(site).locate(query).pose3d.distance_to(query.pose3d) < 0.05
+
+
+def test_a_hand_held_camera_gets_its_height_and_lean(floor, tmp_path):
+    optics = Optics("equirect")
+    frames = Rig(floor.world, optics).frames(floor.world.grid(0.7, Rect(0.7, 0.5, 2.1, 1.9)))
+    poses = [panoloc.Pose(0.9 + 0.15 * n, 1.7 - 0.15 * n, n - 3) for n in range(7)]
+    with panoloc.build(frames, tmp_path / "site.map") as site:
+        for query in Rig(floor.world, optics, HAND_HELD).frames(poses, rate=0.4):
+            off = query.pose3d.step_to(panoloc.Locator(site).locate(query).pose3d)
+            assert math.hypot(*off[:3]) < 0.05 and math.hypot(*off[3:]) < math.radians(1)
+
+
+def brightness_by_row(image):
+    return cv2.resize(image, (1, 16), interpolation=cv2.INTER_AREA).ravel().astype(float)
+
+
+@pytest.mark.parametrize("method", ["fourier", "hog", brightness_by_row])
+def test_kept_views_give_any_method_poses_and_steering(floor, tmp_path, method):
+    with panoloc.build(floor.frames, tmp_path / "site.map", method=method, keep_views=True) as site:
+        metres, degrees, _ = errors(site, floor.queries[:6])
+        assert metres.max() < 0.05 and degrees.max() < 0.5
+        step = panoloc.Navigator(site, 3).update(floor.rig.image(panoloc.Pose(1.1, 0, 0.6)))
+    assert step.bearing == pytest.approx(-0.6, abs=0.1)
 
 
 def test_a_map_of_one_image_knows_it_and_nothing_else(floor, drive, tmp_path):
@@ -135,7 +204,8 @@ def test_a_glint_does_not_black_out_a_float_image(floor):
 
 
 def test_a_blank_part_of_the_view_is_not_held_against_a_place(floor):
-    locator, image = panoloc.Locator(floor.site), floor.queries[0].image
-    blocked = image.copy()
-    blocked[:, : image.shape[1] // 5] = 90
-    assert locator.locate(blocked).pose.distance_to(floor.queries[0].pose) < 0.1
+    """With so much hidden, the fix fails if landmarks that can't be seen count as misfits."""
+    for query in floor.queries:
+        blocked = query.image.copy()
+        blocked[:, : blocked.shape[1] // 2] = 90
+        assert panoloc.Locator(floor.site).locate(blocked).pose.distance_to(query.pose) < 0.1

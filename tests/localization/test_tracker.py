@@ -67,13 +67,52 @@ def test_every_method_tracks_and_a_repeated_frame_adds_nothing(drive, tmp_path, 
     assert max(confidences) == pytest.approx(confidences[0])
 
 
-def test_odometry_in_any_frame_smooths_the_pose(site, other_day):
-    tracker, elsewhere = panoloc.Tracker(site), panoloc.Pose(40, -7, 2)
-    frames = [replace(f, odometry=elsewhere.compose(f.pose), pose=None) for f in other_day[:50]]
-    fixes = [tracker.update(frame) for frame in frames]
-    tracked = [fix.pose.distance_to(f.pose) for fix, f in zip(fixes, other_day, strict=False)]
-    single = [panoloc.Locator(site).locate(f).pose.distance_to(f.pose) for f in other_day[:50]]
-    assert np.mean(tracked) < np.mean(single)
+def test_odometry_in_any_frame_smooths_the_pose(site, drive, other_day):
+    """The robot creeps by fits and starts, which only its wheels can foretell."""
+    rng, elsewhere = np.random.default_rng(0), panoloc.Pose(40, -7, 2)
+    poses = [
+        other_day[5].pose.compose(panoloc.Pose(x, 0.3)) for x in rng.uniform(0, 0.02, 30).cumsum()
+    ]
+    frames = list(Rig(drive.world, None, replace(CHANGED, noise=12)).frames(poses))
+
+    def jitter(frames):
+        tracker = panoloc.Tracker(site, min_confidence=0)
+        off = [np.subtract(tracker.update(frame).pose, frame.pose)[:2] for frame in frames]
+        return np.diff(off, axis=0).std()
+
+    assert jitter([replace(f, odometry=elsewhere.compose(f.pose)) for f in frames]) < 0.85 * jitter(
+        frames
+    )
+
+
+@pytest.fixture(scope="module")
+def twice(drive, tmp_path_factory):
+    """A straight drive of 30 places, in which the views of 10 to 14 come again as 17 to 21."""
+    views = drive.frames[:50:2]
+    views = [*views[:17], *views[10:15], *views[17:]]
+    frames = [replace(view, pose=panoloc.Pose(0.3 * n, 0)) for n, view in enumerate(views)]
+    path = tmp_path_factory.mktemp("twice") / "site.map"
+    with panoloc.build(frames, path, method="fourier", forward=0, mirrored=False) as site:
+        yield site, frames
+
+
+def likeliest_after(site, frames):
+    tracker = panoloc.Tracker(site, min_confidence=0)
+    return [tracker.update(frame).place for frame in frames][-1]
+
+
+def test_time_tells_how_far_the_robot_went_while_frames_were_dropped(twice):
+    site, frames = twice
+    timed = [replace(frame, time=n / 2) for n, frame in enumerate(frames)]
+    assert likeliest_after(site, [*timed[:10], timed[18]]) == 18
+    assert likeliest_after(site, [frame.image for frame in (*timed[:10], timed[18])]) == 11
+
+
+def test_odometry_tells_look_alikes_apart(twice):
+    site, frames = twice
+    wheeled = [replace(frame, time=None, odometry=frame.pose) for frame in frames]
+    assert likeliest_after(site, [*wheeled[:13], wheeled[17]]) == 17
+    assert likeliest_after(site, [frame.image for frame in (*wheeled[:13], wheeled[17])]) == 10
 
 
 def test_smoothing_lowers_noise_and_does_not_lag():

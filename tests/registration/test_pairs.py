@@ -62,3 +62,37 @@ def test_light_from_the_other_side_does_not_turn_the_view_round(seen):
     )
     found = register(left, right)
     assert found.score > 0.36 and abs(found.estimate.pose.yaw) < 0.01
+
+
+def test_a_higher_camera_gets_its_height(seen):
+    steps = [Pose3D(0.5), Pose3D(0, -0.5), Pose3D(-0.4, 0.3)]
+    here, depths = measured_depths(seen, "equirect", steps)
+    step = Pose3D(0.2, 0.1, 0.5, 2.0)
+    found = register(here, seen(step, "equirect"), depths)
+    assert found.estimate.pose == pytest.approx(step, abs=0.03)
+
+
+@pytest.mark.parametrize("step", [Pose3D(0.5, 0, 0, 0.1), Pose3D(0.6, 0.08, 0, -0.1)])
+def test_forward_views_go_through_the_same_matcher_and_solver(seen, step):
+    estimate = register(seen(kind="forward"), seen(step, "forward")).estimate
+    # The lens is guessed, so every angle is only near the truth. The steps are mostly ahead, since
+    # in so narrow a view, one sideways looks like a turn.
+    assert estimate.pose.yaw == pytest.approx(step.yaw, abs=0.035)
+    assert estimate.bearing == pytest.approx(math.atan2(step.y, step.x), abs=0.2)
+    assert estimate.score > 0.2
+
+
+def test_alignment_on_the_image_sharpens_the_patch_search(seen):
+    here, misses = seen(), []
+    for n in range(8):
+        step = Pose3D(0.4 * math.cos(n), 0.4 * math.sin(n), 0, 0.77 * n - 3)
+        found = register(here, seen(step))
+        misses.append([wrap(each.pose.yaw - step.yaw) for each in (found.rough, found.estimate)])
+    rough, fine = np.sqrt(np.mean(np.square(misses), axis=0))
+    assert fine < min(rough / 2, math.radians(0.08))
+
+
+def test_few_landmarks_align_in_a_mirror_image(seen):
+    view = seen(Pose3D(0.3)).view
+    mirrored = Features(replace(view, image=view.image[:, ::-1].copy()))
+    assert register(seen(), mirrored).aligned < register(seen(), Features(view)).aligned / 4

@@ -1,0 +1,42 @@
+"""Panoramas 1.5 to 2 m apart, through corridors and rooms, in any order."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import panoloc
+from panoloc.simulation import Optics, Rig
+
+
+@pytest.fixture(scope="module")
+def tour(drive, tmp_path_factory):
+    rng, world, spots = np.random.default_rng(0), drive.world, []
+    for pose in (frame.pose for frame in drive.frames):
+        if all(pose.distance_to(other) >= 1.5 for other in spots):
+            spots.append(pose._replace(yaw=rng.uniform(-3, 3)))
+    rig = Rig(world, Optics("equirect", (1024, 512)))
+    frames = list(rig.frames(spots[n] for n in rng.permutation(len(spots))))
+    with panoloc.build(frames, tmp_path_factory.mktemp("tour") / "site.map") as site:
+        yield SimpleNamespace(site=site, world=world, rig=rig, frames=frames)
+
+
+def test_photos_between_the_shots_are_located(tour, drive):
+    poses = [frame.pose for frame in drive.frames[3::4]]
+    between = [p for p in poses if min(p.distance_to(f.pose) for f in tour.frames) > 0.6][:10]
+    fixes = [panoloc.Locator(tour.site).locate(tour.rig.image(pose)) for pose in between]
+    misses = [f.pose.distance_to(true) for f, true in zip(fixes, between, strict=True) if f.pose]
+    assert len(misses) >= 8 and np.median(misses) < 0.05 and max(misses) < 0.3
+
+
+def test_no_link_goes_through_a_wall(tour):
+    links = [(a, link.to) for a, links in enumerate(tour.site.all_links()) for link in links]
+    poses = [place.pose for place in tour.site.places()]
+    assert [(a, b) for a, b in links if not tour.world.sees(poses[a], poses[b])] == []
+    assert len({a for a, _ in links}) >= 0.8 * len(poses)
+
+
+def test_a_photo_from_elsewhere_gets_no_fix(tour, floor):
+    rig = Rig(floor.world, tour.rig.optics)
+    for query in floor.queries[:3]:
+        assert panoloc.Locator(tour.site).locate(rig.image(query.pose)).reason == "unmapped"
