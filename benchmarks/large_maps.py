@@ -12,9 +12,13 @@ import numpy as np
 
 import panoloc
 from panoloc.appearance.edges import CELL, ORIENTATIONS, edge_channels
-from panoloc.maps import Link, edit
-from panoloc.maps.records import pack_image
+from panoloc.maps import Edge, Kind, Place, PoseSource, edit
+from panoloc.maps.editor import Packed
+from panoloc.maps.keyframes import pack_landmarks, pack_view
 from panoloc.methods.edges import describe_round
+from panoloc.registration.depth import Depths
+from panoloc.registration.features import Features
+from panoloc.registration.pairs import VIEW_STEP
 from panoloc.view import PANORAMA_SHAPE
 
 SECTORS, CELLS = 6, PANORAMA_SHAPE[1] // CELL
@@ -37,26 +41,40 @@ def rearranged(images, site):
     return np.concatenate([sectors[n] for n in rng.permutation(SECTORS)], axis=-1)
 
 
+def rearranged_keyframe(keyframe, site):
+    """Its landmarks are its own, so that verifying it costs what a real one does."""
+    view = keyframe.features.coarse
+    image, mask = (rearranged(part, site) for part in (view.image, view.mask))
+    features = Features(replace(view, image=image, mask=mask))
+    depths = Depths.unknown(features.landmarks.rays, keyframe.depths.typical)
+    landmarks = pack_landmarks(features.landmarks, depths, keyframe.quality)
+    return Packed(pack_view(features.view), landmarks)
+
+
 def enlarge(real, path, count):
     """Copy the map at `real` to `path`, and fill it up to `count` places."""
     draft = path.with_suffix(".filling")
     shutil.copy(real, draft)
     with edit(draft) as site:
         size = len(site)
-        views = [site.view(n) for n in range(size)]
+        keyframes = [site.keyframe(n) for n in range(size)]
+        views = (keyframe.features.view.resampled(site.camera.raster) for keyframe in keyframes)
         channels = np.array([edge_channels(view) for view in views])
-        originals = [(site.place(n).pose, site.nearness(n)) for n in range(size)]
         packed = []
         for first in range(size, count, size):
             number = first // size
             if number <= SITES_WITH_VIEWS:
-                packed.append([pack_image(rearranged(view.image, number)) for view in views])
-            images, moved = packed[(number - 1) % len(packed)], rearranged(channels, number)
-            for n, (pose, nearness) in enumerate(originals[: count - first]):
-                pose = pose._replace(x=pose.x + APART * number)
-                site.add_place(describe_round(moved[n]), images[n], f"{number}/{n}", "", pose)
-                site.set_nearness(first + n, nearness)
-                site.link(first + n - 1, Link(first + n, 1, 0.0, 0.0, 1.0))
+                packed.append([rearranged_keyframe(keyframe, number) for keyframe in keyframes])
+            records, moved = packed[(number - 1) % len(packed)], rearranged(channels, number)
+            for n, keyframe in enumerate(keyframes[: count - first]):
+                pose = keyframe.pose._replace(x=keyframe.pose.x + APART * number)
+                place = Place(first + n, f"{number}/{n}", camera=pose, source=PoseSource.GIVEN)
+                site.add_place(place, describe_round(moved[n]), records[n])
+        # All at once, since each call reads the whole graph.
+        step = panoloc.Pose3D(VIEW_STEP)
+        site.connect(
+            [Edge(n - 1, n, Kind.DRIVEN, True, 1.0, 1.0, step) for n in range(size, count)]
+        )
     draft.replace(path)
 
 
@@ -67,7 +85,8 @@ def enlarge_paper_map(frames, path, method, count):
     with edit(path) as site:
         signatures = [site.method.describe(site.camera.view(frame.image)) for frame in frames]
         scatter = np.std([signature.key for signature in signatures], axis=0)
+        place = site.place(0)
         while len(site) < count:
             signature = signatures[len(site) % len(frames)]
             key = (signature.key + rng.normal(0, scatter)).astype(signature.key.dtype)
-            site.add_place(replace(signature, key=key), b"", "", "", frames[0].pose)
+            site.add_place(place, replace(signature, key=key))

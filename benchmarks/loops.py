@@ -2,9 +2,10 @@
 
     python benchmarks/loops.py [--buildings 10] [--seed 1000] [--changed]
 
-A loop is a stretch where the tour comes within 0.4 m of where it was over 3 m before. It is closed
-if the map has a way of under 2 m between the two visits. A link is false if it is over 1.3 m long
-or goes through a wall. Two warehouses of similar aisles, which have no loops, are added.
+A loop is a stretch where the tour touches or crosses its own line of over 3 m before; lanes side by
+side are none. It is closed if the map has a way of under 2 m between the two visits. A link is
+false if it is over 1.3 m long or goes through a wall. Two warehouses of similar aisles, which have
+no loops, are added.
 """
 
 import argparse
@@ -14,14 +15,17 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import dijkstra
+from scipy.spatial.distance import cdist
 
 import panoloc
 from panoloc.simulation import CHANGED, Rig, building, warehouse
 
+STEP = 0.1  # Metres between frames. Two lines that cross have frames nearer each other than this.
+
 
 def judge(world, conditions):
     """How many loops closed, how many there are, and the same for false links and all links."""
-    tour = world.tour(spacing=0.1)
+    tour = world.tour(spacing=STEP)
     images = (frame.image for frame in Rig(world, None, conditions).frames(tour, rate=5))
     with (
         tempfile.TemporaryDirectory() as work,
@@ -31,12 +35,17 @@ def judge(world, conditions):
         links = [
             (a, way.to) for a, ways in enumerate(site.all_links()) for way in ways if way.to > a
         ]
-    spots = np.array(tour)[numbers, :2]
+    line = np.array(tour)[:, :2]
+    spots = line[numbers]
     apart = np.linalg.norm(spots[:, None] - spots, axis=2)
     false = sum(apart[a, b] > 1.3 or not world.sees(spots[a], spots[b]) for a, b in links)
     ends = tuple(np.transpose(links))
     ways = dijkstra(coo_matrix((apart[ends] + 1e-6, ends), apart.shape), directed=False)
-    returns = (apart < 0.4) & (0.1 * (numbers[:, None] - numbers) > 3)
+    # By every frame, since a crossing may lie between two places.
+    later, earlier = np.nonzero(np.tril(cdist(line, line) < STEP, -round(3 / STEP)))
+    nearest = abs(np.arange(len(line))[:, None] - numbers).argmin(axis=1)
+    returns = np.zeros(apart.shape, bool)
+    returns[nearest[later], nearest[earlier]] = True
     back = np.flatnonzero(returns.any(axis=1))
     loops = [loop for loop in np.split(back, np.flatnonzero(np.diff(back) > 2) + 1) if len(loop)]
     return (

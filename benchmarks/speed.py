@@ -7,11 +7,6 @@ and the others, turned at random, are the queries. See large_maps.py for how map
 A million places take 5 GB of disk and of memory, and ten minutes, to make; --keep reuses them.
 """
 
-import os
-
-for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
-    os.environ[variable] = "1"
-
 import argparse
 import compileall
 import logging
@@ -22,38 +17,15 @@ from types import SimpleNamespace
 import cv2
 import large_maps
 import numpy as np
-from panoloc.localization.matches import verify
-from timing import frames_of, milliseconds, quickest, run
+from timing import HEADING, frames_of, milliseconds, orb, quickest, run, show, side_by_side
 
 import panoloc
 from panoloc.appearance.edges import edge_channels
+from panoloc.localization.ranking import rerank
 from panoloc.methods.edges import describe_round
 from panoloc.simulation import Optics, Rig, building, save
 
 PAPER_METHODS = ("fourier", "fourier-pca", "hog", "eigenspace", "attention")
-ORB = cv2.ORB_create(1000)
-
-
-def show(work, measured, ratio, most=None, least=None):
-    met = ratio <= most if most is not None else ratio >= least
-    target = f"at most {most}" if most is not None else f"at least {least}"
-    print(
-        f"| {work} | {measured} | {ratio:.2f} | {target} | {'met' if met else 'MISSED'} |",
-        flush=True,
-    )
-
-
-def side_by_side(works, images, laps=3):
-    """Each work's times. They take turns a lap at a time, so that drift reaches all alike."""
-    times = {name: [] for name in works}
-    for _ in range(laps + 1):
-        for name, work in works.items():
-            times[name].append(milliseconds(work, images))
-    return {name: np.concatenate(laps[1:]) for name, laps in times.items()}
-
-
-def orb(image):
-    return ORB.detectAndCompute(image, None)
 
 
 def exhaustive_search(images):
@@ -103,7 +75,7 @@ def spoiled(image, rng):
 def sureness(small, large, frames):
     rng = np.random.default_rng(0)
     hard = [(spoiled(frame.image, rng), frame.pose) for frame in frames * 6]
-    reach = 3 * small.survey.spacing * small.survey.stride
+    reach = 3 * np.median([small.graph.spacing(n) or 0 for n in range(len(small))])
 
     def found(site, **options):
         locate = panoloc.Locator(site, **options).locate
@@ -131,7 +103,7 @@ def same_as_exact(site, images, real):
         best, count = [], site.method.shortlist
         for searched in 2 * len(site), usual:
             site.index.searched = searched
-            matches = (verify(site, q, site.nearest(q.signature, count)) for q in asked)
+            matches = (rerank(site, q, site.nearest(q.signature, count)) for q in asked)
             best.append([each.places[each.similarity.argmax()] for each in matches])
         return f"{len(asked)} queries", np.mean(np.equal(*best))
 
@@ -238,7 +210,7 @@ def main():
             if not path.exists():
                 large_maps.enlarge(small.path, path, count)
         cv2.imwrite(str(work / "one.jpg"), images[0])
-        print("| Work | Measured | Ratio | Target | |\n|---|---|---|---|---|")
+        print(HEADING)
 
         site = panoloc.Map.open(paths[10_000])
         locate_ms = queries(site, images, "10,000 places")

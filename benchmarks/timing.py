@@ -5,10 +5,36 @@ import subprocess
 import sys
 import time
 
+import cv2
 import numpy as np
 
 import panoloc
 from panoloc.simulation import Optics, Rect, Rig, room
+
+HEADING = "| Work | Measured | Ratio | Target | |\n|---|---|---|---|---|"
+ORB = cv2.ORB_create(1000)
+
+
+def show(work, measured, ratio, most=None, least=None):
+    met = ratio <= most if most is not None else ratio >= least
+    target = f"at most {most}" if most is not None else f"at least {least}"
+    print(
+        f"| {work} | {measured} | {ratio:.2f} | {target} | {'met' if met else 'MISSED'} |",
+        flush=True,
+    )
+
+
+def side_by_side(works, images, laps=3):
+    """Each work's times. They take turns a lap at a time, so that drift reaches all alike."""
+    times = {name: [] for name in works}
+    for _ in range(laps + 1):
+        for name, work in works.items():
+            times[name].append(milliseconds(work, images))
+    return {name: np.concatenate(laps[1:]) for name, laps in times.items()}
+
+
+def orb(image):
+    return ORB.detectAndCompute(image, None)
 
 
 def frames_of(folder):
