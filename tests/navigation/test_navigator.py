@@ -82,6 +82,15 @@ def test_creeps_to_a_familiar_view_while_there_is_no_fix(plain):
     assert math.sin(beside.yaw + step.bearing) < -0.5
 
 
+def test_goes_a_little_way_along_the_path_while_there_is_no_fix_even_on_it(plain):
+    navigator, start = Navigator(plain.map, "=desk"), plain.truth[1]
+    navigator.tracker.min_confidence = math.inf
+    rig = Rig(plain.world)
+    assert navigator.update(rig.image(start)).bearing == pytest.approx(0, abs=0.1)
+    steps = [navigator.update(rig.image(pose)) for pose in plain.truth[2:10]]
+    assert steps[0].status == "going" and steps[-1].status == "lost"
+
+
 def test_arrival_holds_until_the_robot_is_seen_elsewhere(posed):
     rig, goal = Rig(posed.world), posed.truth[6]
     navigator = Navigator(posed.map, 6)

@@ -125,7 +125,7 @@ class Navigator:
         self._odometry: Pose | None = None
         self._advised, self._last_sure = 0.0, 0
         self._reached: int | None = None
-        self._closer_look = CloserLook()
+        self._closer_look = CloserLook(site)
 
     @property
     def places(self) -> list[int]:
