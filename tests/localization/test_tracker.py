@@ -55,7 +55,9 @@ def test_a_standing_robot_keeps_its_place(site, drive):
     rig, tracker = Rig(drive.world, None, CHANGED), panoloc.Tracker(site)
     a, b = site.place(20).pose, site.place(21).pose
     midway = panoloc.Pose((a.x + b.x) / 2, (a.y + b.y) / 2, a.yaw)
-    assert len({tracker.update(rig.image(midway, time)).place for time in range(25)} - {None}) == 1
+    # It rocks to either side of the line on which the two places are equally near.
+    images = (rig.image(midway.compose(panoloc.Pose(0.012 * (-1) ** n, 0)), n) for n in range(16))
+    assert len({tracker.update(image).place for image in images} - {None}) == 1
 
 
 @pytest.mark.parametrize("method", ["fourier", "fourier-pca", "hog", "eigenspace", "attention"])

@@ -29,6 +29,16 @@ def test_photos_between_the_shots_are_located(tour, drive):
     assert len(misses) >= 8 and np.median(misses) < 0.05 and max(misses) < 0.3
 
 
+def test_a_shot_is_located_from_the_others_alone(tour):
+    locator = panoloc.Locator(tour.site)
+    fixes = [
+        locator.locate_query(locator.read(f), np.array([n])) for n, f in enumerate(tour.frames)
+    ]
+    pairs = zip(fixes, tour.frames, strict=True)
+    misses = [fix.pose.distance_to(frame.pose) for fix, frame in pairs if fix.pose]
+    assert len(misses) >= 0.75 * len(fixes) and np.median(misses) < 0.1
+
+
 def test_no_link_goes_through_a_wall(tour):
     links = [(a, link.to) for a, links in enumerate(tour.site.all_links()) for link in links]
     poses = [place.pose for place in tour.site.places()]
