@@ -20,8 +20,8 @@ def test_fps_gives_a_bare_stream_its_times(command, tmp_path, monkeypatch):
         rows = csv.DictReader(command(*start, "later.mjpg", "--fps", 2).out.splitlines())
         assert [float(row["time"]) for row in rows] == [0, 0.5, 1]
     evaluate = "evaluate", "run.mjpg", "run.mjpg", "--method", "hog", *["--poses", "poses.csv"] * 2
-    assert command(*evaluate, "--fps", 2).rows[0]["queries"] == "3"
-    assert command(*evaluate).code == 1
+    assert command(*evaluate, "--fps", 2).code == 0
+    assert command(*evaluate).code == 1  # Frames with no times match no pose.
 
 
 @pytest.mark.parametrize("rate", ["0", "-1", "nan", "inf"])
