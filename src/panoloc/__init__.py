@@ -7,6 +7,7 @@ lazy from panoloc.frame import Frame
 lazy from panoloc.geometry import Pose, Pose3D
 lazy from panoloc.localization import Fix, Locator, Tracker
 lazy from panoloc.mapping import Mapper, align, build, merge
+lazy from panoloc.mapping.user_links import link
 lazy from panoloc.maps import Map, label
 lazy from panoloc.methods import Method
 lazy from panoloc.navigation import Homing, Navigator, Step, home, route
@@ -32,6 +33,7 @@ __all__ = [
     "evaluate",
     "home",
     "label",
+    "link",
     "merge",
     "read",
     "route",

@@ -22,6 +22,7 @@ COMMANDS: tuple[str, ...] = (
     "route",
     "navigate",
     "label",
+    "link",
     "merge",
     "align",
     "info",

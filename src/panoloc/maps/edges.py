@@ -13,6 +13,8 @@ from panoloc.geometry import Pose3D
 PAGE = 256
 #: The span of an edge that turned out false, which puts its ends in no neighbourhood.
 VOID = 1e6
+#: Frames of a standstill are still a little apart, so that no way is endless.
+LEAST_SPAN = 0.01
 EDGE = np.dtype(
     [
         ("start", "<u4"), ("end", "<u4"), ("kind", "u1"), ("drivable", "u1"), ("span", "<f4"),
@@ -94,7 +96,8 @@ class Link(NamedTuple):
 
     Attributes:
         to: The other place's number.
-        driven: 1 if a pass went this way, -1 if one came the other way, 0 if neither.
+        driven: 1 if a pass went this way, -1 if one came the other way, 0 if neither. A user's link
+            counts as driven from its start to its end.
         bearing: The other place's direction, from the way the robot faced here.
         turn: The robot's yaw there minus its yaw here.
         length: Metres in a map with poses; otherwise distinct views.

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.errors import MapError, MethodError
-from panoloc.maps.edges import EDGE, PAGE, VOID, Edge
+from panoloc.maps.edges import EDGE, PAGE, VOID, Edge, Kind
 from panoloc.maps.file import FORMAT_VERSION, LONG_WAIT, WAIT, MapFile
 from panoloc.maps.header import MOST_PLACES, Counts, Header
 from panoloc.maps.index import KeyIndex
@@ -122,7 +122,10 @@ class MapEditor(Map):
             metres = np.linalg.norm(poses[page["start"]] - poses[page["end"]], axis=1)
             page["length"] = np.where(np.isnan(metres), page["length"], metres)
             rows = voided[voided // PAGE == number] % PAGE
-            page["drivable"][rows], page["information"][rows], page["span"][rows] = 0, 0, VOID
+            page["information"][rows] = 0
+            # A user's edge may have been measured wrongly, but the user's word stands.
+            rows = rows[page["kind"][rows] != Kind.USER]
+            page["drivable"][rows], page["span"][rows] = 0, VOID
             if page.tobytes() != old.tobytes():
                 self._file.put("edges", number, page.tobytes())
         vars(self).pop("graph", None)
@@ -176,6 +179,15 @@ def edit(path: str | os.PathLike[str], method: MethodSpec | None = None) -> Iter
     """Change a map in one transaction."""
     with _changing(Path(path), LONG_WAIT) as file:
         editor = MapEditor._read(file, method)
+        yield editor
+        editor._finish()
+
+
+@contextlib.contextmanager
+def edit_without_method(path: str | os.PathLike[str]) -> Iterator[MapEditor]:
+    """As `edit`, for a change that describes no view, so that the method need not be at hand."""
+    with _changing(Path(path), WAIT) as file:
+        editor = MapEditor._read_without_method(file)
         yield editor
         editor._finish()
 

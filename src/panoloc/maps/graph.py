@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 lazy from scipy.sparse import csr_matrix
-lazy from scipy.sparse.csgraph import connected_components
+lazy from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from panoloc.geometry import wrap
 from panoloc.maps.edges import EDGE, VOID, Kind, Link
@@ -51,7 +51,7 @@ class Graph:
         for start, end, kind, drivable, _, length, bearing, turn in self.edges[
             halves >> 1
         ].tolist():
-            driven = int(kind == Kind.DRIVEN)
+            driven = int(kind >= Kind.DRIVEN)
             if drivable and start == place:
                 links.append(Link(end, driven, bearing, turn, length))
             elif drivable:
@@ -90,6 +90,13 @@ class Graph:
         edges = self.edges[(self.edges["drivable"] >= drivable) & (self.edges["span"] < VOID)]
         spans = edges["span"].astype(float)
         return csr_matrix((spans, (edges["start"], edges["end"])), (self.places,) * 2)
+
+    def fewest_links(self, start: int, end: int) -> list[int]:
+        """The places on such a way, whichever way its links lead; none if there is none."""
+        towards, way = breadth_first_order(self.matrix(), end, False, True)[1], [start]
+        while towards[way[-1]] >= 0:
+            way.append(int(towards[way[-1]]))
+        return way if way[-1] == end else []
 
     def parts(self, *, drivable: bool = True) -> Numbers:
         """For each place, which connected part it is in: 0 is the largest."""

@@ -16,8 +16,6 @@ from panoloc.maps.header import Header
 from panoloc.maps.index import KeyIndex
 from panoloc.maps.keyframes import (
     Keyframe,
-    Quality,
-    raster_of,
     unpack_landmarks,
     unpack_view,
     view_pose,
@@ -26,9 +24,7 @@ from panoloc.maps.records import Place
 from panoloc.maps.stored import StoredMap, making_sense, opening, read_header
 from panoloc.methods import MethodSpec, Signature
 from panoloc.progress import Progress, silent
-from panoloc.registration.depth import Depths
 from panoloc.registration.features import Features
-from panoloc.registration.landmarks import Landmarks
 from panoloc.registration.levelling import direction
 
 NO_PLACES: Numbers = np.empty(0, np.intp)
@@ -68,6 +64,11 @@ class Map(StoredMap):
         header = _with_method(file, read_header(file), method)
         return cls(file, header, _read_keys(file, header))
 
+    @classmethod
+    def _read_without_method(cls, file: MapFile) -> Self:
+        header = read_header(file)
+        return cls(file, header, _read_keys(file, header))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Map.open, (self._file.location, self._given)
 
@@ -102,11 +103,6 @@ class Map(StoredMap):
     def keyframe(self, number: int) -> Keyframe:
         """Only in a map that keeps views."""
         return self._held(number)
-
-    def landmarks(self, number: int) -> tuple[Landmarks, Depths, Quality]:
-        """Those parts of a keyframe, without decoding its view."""
-        [view], [record] = self._file.get_together(("views", "landmarks"), [self._checked(number)])
-        return self._unpacked(lambda data: unpack_landmarks(data, raster_of(view)), record)
 
     def check(self, progress: Progress = silent) -> None:
         """Read every record, and raise MapError at the first that is damaged."""
@@ -150,8 +146,7 @@ def check_open(site: object) -> None:
 def check(path: str | os.PathLike[str], progress: Progress = silent) -> None:
     """As `Map.check`, for a map whose method need not be at hand."""
     with opening(path) as file:
-        header = read_header(file)
-        site = Map(file, header, _read_keys(file, header))
+        site = Map._read_without_method(file)
     with site:
         site.check(progress)
 

@@ -19,10 +19,12 @@ from panoloc.maps.edges import PAGE, Edge, Link, unpack_page
 from panoloc.maps.file import FORMAT_VERSION, MapFile
 from panoloc.maps.graph import Graph
 from panoloc.maps.header import Header, TooLargeError
-from panoloc.maps.keyframes import jpeg_of, unpack_view
+from panoloc.maps.keyframes import Quality, jpeg_of, raster_of, unpack_landmarks, unpack_view
 from panoloc.maps.records import Pass, Place, PlaceTable
 from panoloc.methods import Method
 from panoloc.phrases import option
+from panoloc.registration.depth import Depths
+from panoloc.registration.landmarks import Landmarks
 from panoloc.view import View
 lazy from panoloc.maps import format1
 
@@ -176,6 +178,11 @@ class StoredMap:
     def view(self, number: int) -> View:
         """A place's view, as its method was given it."""
         return self._unpacked(unpack_view, self._view_record(number)).resampled(self.camera.raster)
+
+    def landmarks(self, number: int) -> tuple[Landmarks, Depths, Quality]:
+        """Those parts of a keyframe, without decoding its view. Only in a map that keeps views."""
+        [view], [record] = self._file.get_together(("views", "landmarks"), [self._checked(number)])
+        return self._unpacked(lambda data: unpack_landmarks(data, raster_of(view)), record)
 
     def view_jpeg(self, number: int) -> bytes:
         """The view as it is stored."""
