@@ -1,23 +1,17 @@
 """The map's page, and its layout without poses."""
 
-import html
-import json
 import math
 import re
-import shutil
-import subprocess
 
 import numpy as np
-import pytest
+from maps.browser import MARKUP, needs_browser, visit
 from maps.trials import graph_map
 
 from panoloc import Pose, maps
 from panoloc.maps import Link
 from panoloc.maps.summary import Summary
-from panoloc.report import map_page
+from panoloc.report import map_drawing, map_page
 from panoloc.report.map_layout import lay_out
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
 def oblong(width=20, height=10):
@@ -60,8 +54,8 @@ def test_a_loop_stays_open_without_directions(tmp_path):
 
 
 def test_a_large_map_is_thinned_but_keeps_its_labels(tmp_path, monkeypatch):
-    monkeypatch.setattr(map_page, "MOST_PLACES", 30)
-    monkeypatch.setattr(map_page, "MOST_LINKS", 100)
+    monkeypatch.setattr(map_drawing, "MOST_PLACES", 30)
+    monkeypatch.setattr(map_drawing, "MOST_LINKS", 100)
     poses = oblong(100, 50)
     summary = summary_of(tmp_path, poses, ring_links(poses), {77: "dock"})
     map_page.write_map_report(summary, tmp_path / "a.html")
@@ -72,45 +66,17 @@ def test_a_large_map_is_thinned_but_keeps_its_labels(tmp_path, monkeypatch):
     assert f"{len(numbers)} of its 300 places" in text
 
 
-# Acts as a user would, and leaves what the page then shows in its title.
-VISIT = """<script>
-const seen = [], look = () => seen.push([$("name").textContent, $("about").textContent]);
-function mouse(kind, number) {
-  const at = new DOMPoint(...numbered.get(number).at).matrixTransform(graph.getScreenCTM());
-  const options = {clientX: at.x + 2, clientY: at.y - 2, deltaY: -1, bubbles: true};
-  const event = new (kind == "wheel" ? WheelEvent : PointerEvent)(kind, options);
-  document.elementFromPoint(at.x, at.y).dispatchEvent(event);
-}
-mouse("pointermove", 25); look();
-mouse("wheel", 7); mouse("wheel", 7); mouse("pointermove", 8); look();
-mouse("pointerdown", 7); mouse("pointerup", 7); mouse("pointermove", 8); look();
-document.querySelector("button").click(); look();
-onload = () => document.title = JSON.stringify({
-  seen, zoomed: pixel < whole, view: $("view").naturalWidth, ran: window.ran ?? false,
-  elements: document.querySelectorAll("b, img").length,
-  fetched: performance.getEntriesByType("resource").length,
-});
-</script>"""
-
-
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+@needs_browser
 def test_pointing_shows_a_place_and_markup_stays_text(tmp_path):
-    markup = """</script><!--<script><b>"'&amp;<img src=x onerror="ran=true">"""
-    poses, page = oblong(), tmp_path / "a.html"
-    summary = summary_of(tmp_path, [None] * 60, ring_links(poses), {25: markup}, markup, markup)
-    map_page.write_map_report(summary, page)
-    page.write_text(page.read_text().replace("</body>", VISIT + "</body>"))
-    flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom"
-    own = "--window-size=1200,900", f"--user-data-dir={tmp_path / 'profile'}"
-    shown = subprocess.run(
-        [CHROMIUM, *flags.split(), *own, page.as_uri()], capture_output=True, text=True, timeout=120
-    ).stdout
-    names = f"Place 25: {markup}", "Place 8", "Place 7", f"Place 25: {markup}"
-    assert json.loads(html.unescape(re.search("<title>(.*?)</title>", shown)[1])) == {
-        "seen": [[name, markup] for name in names],
-        "zoomed": True,
-        "view": 384,
-        "ran": False,
-        "elements": 1,
-        "fetched": 0,
-    }
+    summary = summary_of(tmp_path, [None] * 60, ring_links(oblong()), {25: MARKUP}, MARKUP, MARKUP)
+    map_page.write_map_report(summary, tmp_path / "a.html")
+    steps = """
+    const seen = [], look = () => seen.push([text("name"), text("about")]);
+    const width = $("view").naturalWidth;
+    mouse("pointermove", spot(25)); look();
+    mouse("wheel", spot(7)); mouse("wheel", spot(7)); mouse("pointermove", spot(8)); look();
+    tap(spot(7)); mouse("pointermove", spot(8)); look();
+    document.querySelector("button").click(); look();
+    return [seen, pixel < whole, width];"""
+    names = f"Place 25: {MARKUP}", "Place 8", "Place 7", f"Place 25: {MARKUP}"
+    assert visit(tmp_path / "a.html", steps) == [[[name, MARKUP] for name in names], True, 384]

@@ -7,6 +7,7 @@ import typer
 
 from panoloc.cli import options
 from panoloc.cli.output import Format, print_rows, show_progress
+from panoloc.cli.pages import prepare_page
 lazy from panoloc import maps
 lazy from panoloc.maps.summary import Fact, Summary
 lazy from panoloc.report import map_page
@@ -16,6 +17,8 @@ def info(
     map_file: options.MapFile,
     check: Annotated[bool, typer.Option("--check", help="Verify every record first.")] = False,
     report: Annotated[Path | None, typer.Option(help="Draw the map in this HTML file.")] = None,
+    plan: options.Plan = None,
+    plan_scale: options.PlanScale = None,
     overwrite: options.Overwrite = False,
     form: options.Form = Format.CSV,
 ) -> None:
@@ -24,16 +27,15 @@ def info(
     \b
     Example:
       panoloc info office.map --check
-      panoloc info office.map --report office.html
+      panoloc info office.map --report office.html --plan floor.yaml
     """
     with maps.StoredMap.open(map_file) as site:
-        if report:
-            map_page.check_target(report, site.path, overwrite)
+        floor_plan = prepare_page(report, plan, plan_scale, [map_file], overwrite)
         if check:
             maps.check(map_file, show_progress)
         summary = Summary.of(site)
         facts = [*summary.facts(), *([Fact("check", "ok")] if check else [])]
         # The file first: a reader that closes the pipe early must not lose it.
         if report:
-            map_page.write_map_report(summary, report, overwrite)
+            map_page.write_map_report(summary, report, overwrite, plan=floor_plan)
     print_rows(Fact._fields, facts, form)

@@ -3,19 +3,27 @@
 import logging
 from collections.abc import Iterator
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from panoloc.cli import options
+from panoloc.cli.inputs import input_files
 from panoloc.cli.output import degrees, print_rows, rounded
+from panoloc.cli.pages import prepare_page
 from panoloc.errors import MapError
 from panoloc.phrases import counted
 from panoloc.report.cells import Cell
 lazy from panoloc.frame import Frame
 lazy from panoloc.localization import MIN_CONFIDENCE, Fix, Locator, Tracker
+lazy from panoloc.localization.ranking import retrieve
+lazy from panoloc.localization.verification import verify
 lazy from panoloc.maps import Map
-lazy from panoloc.sources import read, tum_line
+lazy from panoloc.maps.summary import Summary
+lazy from panoloc.report.map_page import write_map_report
+lazy from panoloc.report.queries import Queries
+lazy from panoloc.sources import Source, read, tum_line
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +50,12 @@ def locate(
     odometry: options.Odometry = None,
     topic: options.Topic = None,
     fps: options.Fps = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Draw the frames on the map, in this HTML file.")
+    ] = None,
+    plan: options.Plan = None,
+    plan_scale: options.PlanScale = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Say where each frame was taken. The answer is empty for a view that isn't recognised.
 
@@ -49,6 +63,7 @@ def locate(
     Example:
       panoloc locate office.map photo.jpg
       panoloc locate office.map run.mp4 --track --format tum > run.txt
+      panoloc locate office.map run.mp4 --track --report run.html
     """
     if odometry and not track:
         raise typer.BadParameter("--odometry needs --track")
@@ -56,17 +71,43 @@ def locate(
     with Map.open(map_file) as site:
         if form == FixFormat.TUM and not site.has_poses:
             raise MapError(f"{map_file}: the map has no poses to write as TUM; build with --poses")
+        inputs = input_files([source], topic, [map_file, odometry], [camera])
+        floor_plan = prepare_page(report, plan, plan_scale, inputs, overwrite)
         frames = read(source, topic=topic, fps=fps, odometry=odometry, grey=True)
-        fixes = (Tracker if track else Locator)(site, min_confidence=least, camera=camera).run(
-            frames
-        )
-        fixes = _counted(fixes, least)
-        if form != FixFormat.TUM:
-            print_rows(COLUMNS, (_row(site, *answer) for answer in fixes), form)
+        finder = (Tracker if track else Locator)(site, min_confidence=least, camera=camera)
+        if not report:
+            _print(site, _counted(finder.run(frames), least), form)
             return
-        for count, (frame, fix) in enumerate(fixes):
-            if fix.pose3d:
-                print(tum_line(count if frame.time is None else frame.time, fix.pose3d), flush=True)
+        queries = Queries(is_drive=track)
+        try:
+            _print(site, _counted(_recorded(finder, frames, queries), least), form)
+        finally:  # A live camera ends only by Ctrl-C, and a reader may close the pipe early.
+            if queries.count:
+                summary = Summary.of(site)
+                write_map_report(summary, report, overwrite, plan=floor_plan, queries=queries)
+
+
+def _print(site: Map, fixes: Iterator[tuple[Frame, Fix]], form: FixFormat) -> None:
+    if form != FixFormat.TUM:
+        print_rows(COLUMNS, (_row(site, *answer) for answer in fixes), form)
+        return
+    for count, (frame, fix) in enumerate(fixes):
+        if fix.pose3d:
+            print(tum_line(count if frame.time is None else frame.time, fix.pose3d), flush=True)
+
+
+def _recorded(
+    finder: Locator | Tracker, frames: Source, queries: Queries
+) -> Iterator[tuple[Frame, Fix]]:
+    """As `finder.run`, keeping what each frame matched."""
+    for frame, query in finder.read.ahead(frames, lambda query: query):
+        if isinstance(finder, Tracker):
+            fix, seen = finder.track(query, frame)
+        else:
+            fix = finder.locate_query(query)
+            seen = verify(finder.map, query, retrieve(finder.map, query))
+        queries.add(frame, fix, seen)
+        yield frame, fix
 
 
 def _counted(answers: Iterator[tuple[Frame, Fix]], least: float) -> Iterator[tuple[Frame, Fix]]:

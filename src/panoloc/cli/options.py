@@ -66,6 +66,13 @@ NewFolder = Annotated[Path, typer.Option("--output", "-o", help="A new or empty 
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace this command's earlier output.")
 ]
+Plan = Annotated[
+    Path | None,
+    typer.Option(help="A floor plan for --report: ROS map_server YAML, or an image."),
+]
+PlanScale = Annotated[
+    float | None, typer.Option(callback=positive, help="Metres a pixel of a --plan image.")
+]
 
 
 def radians(degrees: float | None) -> float | None:

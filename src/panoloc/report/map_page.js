@@ -1,33 +1,35 @@
 // The map page's behaviour. A user's text reaches the page only as `textContent`.
 
 const $ = id => document.getElementById(id), graph = $("graph");
-const {places, goals, metre} = JSON.parse($("data").textContent);
+const {places, goals, metre, corner, frames, tracked} = JSON.parse($("data").textContent);
 const numbered = new Map(places.map(place => [place.number, place]));
 const colours = new Map(goals.map((n, i) => [numbered.get(n).label, `hsl(${i * 137.5} 65% 36%)`]));
 const dot = place => `M${place.at}h0`;
 const least = (items, cost) => items.reduce((a, b) => cost(b) < cost(a) ? b : a);
 
-function add(kind, attributes) {
-  const element = graph.appendChild(document.createElementNS(graph.namespaceURI, kind));
+function add(kind, attributes, parent = graph) {
+  const element = parent.appendChild(document.createElementNS(graph.namespaceURI, kind));
   for (const name in attributes) element.setAttribute(name, attributes[name]);
   return element;
 }
-const dots = new Map();
-for (const place of places) {
-  const colour = colours.get(place.label) ?? "#52606d";
-  dots.set(colour, (dots.get(colour) ?? "") + dot(place));
-}
-const dotSize = places.length > 500 ? 4 : 6;
-for (const [stroke, d] of dots) add("path", {d, stroke, "stroke-width": dotSize});
+const groups = [...graph.querySelectorAll("g")], dotSize = places.length > 500 ? 4 : 6;
+groups.forEach((group, floor) => {
+  const own = places.filter(place => place.floor == floor);
+  for (const [stroke, alike] of Map.groupBy(own, place => colours.get(place.label) ?? "#52606d"))
+    add("path", {d: alike.map(dot).join(""), stroke, "stroke-width": dotSize}, group);
+});
+// What can be pointed at.
+const targets = places.map(place => ({at: place.at, floor: place.floor, show: () => show(place)}));
 add("path", {id: "chosen"});
 const names = goals.map(number => {
-  const {at: [x, y], label} = numbered.get(number);
-  const text = add("text", {x, y, dy: "-.7em", fill: colours.get(label)});
+  const {at: [x, y], label, floor} = numbered.get(number);
+  const text = add("text", {x, y, dy: "-.7em", fill: colours.get(label)}, groups[floor]);
   text.textContent = label.length > 30 ? label.slice(0, 29) + "…" : label;
   return text;
 });
 
-let held = false, drag = null, x = graph.dataset.width / 2, y = graph.dataset.height / 2;
+let chosen, floor, held = false, drag = null;
+let x = graph.dataset.width / 2, y = graph.dataset.height / 2;
 const whole = Math.max(2 * x / (graph.clientWidth - 90), 2 * y / (graph.clientHeight - 70), 1);
 let pixel = whole;  // The drawing's units in one pixel.
 
@@ -54,7 +56,14 @@ function draw() {
   $("scale").style.width = `${length * metre / pixel}px`;
   $("scale").textContent = `${+length.toPrecision(1)} m`;
 }
+function showFloor(number) {
+  $("floor").value = floor = number;
+  groups.forEach((group, n) => group.style.display = n == floor ? "" : "none");
+  draw();
+}
 function show(place) {
+  chosen = place;
+  if (place.floor != floor) showFloor(place.floor);
   $("name").textContent = `Place ${place.number}` + (place.label && `: ${place.label}`);
   $("about").textContent = place.about;
   $("chosen").setAttribute("d", dot(place));
@@ -71,15 +80,17 @@ const pointOf = event =>
   new DOMPoint(event.clientX, event.clientY).matrixTransform(graph.getScreenCTM().inverse());
 function pointAt(event) {
   const point = pointOf(event), apart = ({at}) => Math.hypot(at[0] - point.x, at[1] - point.y);
-  const place = least(places, apart), near = apart(place) < 30 * pixel;
-  if (near) show(place);
+  const target = least(targets.filter(target => target.floor == floor), apart);
+  const near = apart(target) < 30 * pixel;
+  if (near) target.show();
   return near;
 }
+let click = event => held = pointAt(event);
 
 graph.onpointerdown = event => drag = {from: pointOf(event), moved: false};
 graph.onpointerleave = () => drag = null;
 graph.onpointerup = event => {
-  if (!drag?.moved) held = pointAt(event);
+  if (!drag?.moved) click(event);
   drag = null;
 };
 graph.onpointermove = event => {
@@ -101,6 +112,6 @@ for (const button of $("labels").children) {
   button.onclick = () => goTo(+button.dataset.place);
 }
 $("number").oninput = event => goTo(+event.target.value);
+$("floor").onchange = event => show(places.find(place => place.floor == event.target.value));
 window.onresize = draw;
 show(places[0]);
-draw();

@@ -1,81 +1,138 @@
-"""A map as one page, on which a user can look at places and pick goals."""
+"""A map as one page, on which a user can look at places, a floor plan and located frames."""
 
 import json
 import math
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from panoloc.maps import Kind
 from panoloc.maps.summary import Fact, Summary
+from panoloc.phrases import counted
 from panoloc.report.files import check_output, check_unread, write_page
-from panoloc.report.map_layout import Doubles, lay_out
+from panoloc.report.floor_plan import FloorPlan
+from panoloc.report.map_drawing import Drawing
 from panoloc.report.page import Html, data_address, note, page, resource, table, tag
+lazy from panoloc.report.queries import Located, Queries
 
-#: How much is drawn or listed. A place with its view takes about 4 kB of the page.
-MOST_PLACES, MOST_LINKS, MOST_LABELS, MOST_PASSES = 2000, 40_000, 300, 300
-# The drawing's longer side, in its own units.
-_SIDE = 100_000
+#: How many are listed.
+MOST_LABELS, MOST_PASSES = 300, 300
 
 
-def check_target(path: str | os.PathLike[str], map_path: Path, overwrite: bool) -> None:
-    check_unread([Path(path)], [map_path])
+def check_target(
+    path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]], overwrite: bool
+) -> None:
+    check_unread([Path(path)], inputs)
     check_output(path, overwrite=overwrite)
 
 
 def write_map_report(
-    summary: Summary, path: str | os.PathLike[str], overwrite: bool = False
+    summary: Summary,
+    path: str | os.PathLike[str],
+    overwrite: bool = False,
+    *,
+    plan: FloorPlan | None = None,
+    queries: Queries | None = None,
 ) -> None:
     """Write one page that needs no other file. In a large map, what is drawn is thinned."""
-    site, facts = summary.site, list(summary.facts())
-    check_target(path, site.path, overwrite)
-    spots, scale = _scaled(lay_out(summary))
+    site, drawing, frames = summary.site, Drawing(summary, plan), list(queries or ())
+    check_target(path, [site.path], overwrite)
     labels = sorted(summary.labels.items(), key=lambda label: -len(label[1]))[:MOST_LABELS]
-    goals = {label: _middle(spots, numbers) for label, numbers in sorted(labels)}
-    shown = _thinned(spots, [0, *goals.values()])
-    places = [_described(summary, number, spots[number].tolist()) for number in shown]
-    posed = np.isfinite(summary.poses[:, 0]).any()
-    data = {"places": places, "goals": list(goals.values()), "metre": scale if posed else None}
-    width, height = spots.max(axis=0).tolist()
-    driven = summary.links["kind"] == Kind.DRIVEN
-    drawing = tag(
-        "svg",
-        tag("path", id="other", d=_lines(summary, spots, ~driven)),
-        tag("path", id="driven", d=_lines(summary, spots, driven)),
-        id="graph",
-        role="img",
-        aria_label="The places and their links",
-        data_width=width,
-        data_height=height,
-    )
+    goals = {label: drawing.middle(numbers) for label, numbers in sorted(labels)}
+    matched = [frame.place for frame in frames if frame.place is not None]
+    shown = drawing.thinned([0, *goals.values(), *matched])
+    posed = bool(np.isfinite(summary.poses[:, 0]).any())
+    data = {
+        "places": [_described(summary, drawing, number) for number in shown],
+        "goals": list(goals.values()),
+        "metre": drawing.scale if posed or plan else None,
+        "corner": drawing.corner,
+        "frames": [_placed(drawing, frame) for frame in frames],
+        "tracked": bool(queries and queries.is_drive),
+    }
+    card = _card(int(drawing.floors.max()) + 1, _pairing(posed) if plan else Html())
     buttons = (tag("button", label, data_place=number) for label, number in goals.items())
+    scripts = {"map_page.js": True, "map_plan.js": plan, "map_queries.js": frames}
     text = page(
         site.path.name,
         *map(note, _notes(summary, len(shown))),
-        tag("div", tag("div", drawing, tag("div", id="scale"), id="plan"), _card(), id="map"),
+        _frame_viewer(queries, len(frames), site.camera.extent.wraps) if queries and frames else "",
+        tag(
+            "div", tag("div", drawing.svg(shown), tag("div", id="scale"), id="plan"), card, id="map"
+        ),
         tag("p", *buttons, id="labels"),
-        *_tables(facts),
+        *_tables(list(summary.facts())),
         # No "<" is left, so no label can end the element.
         tag("script", Html(json.dumps(data).replace("<", "\\u003c")), id="data", type="text/json"),
         style=resource("map_page.css"),
-        script=resource("map_page.js"),
+        script="\n".join(resource(name) for name, is_needed in scripts.items() if is_needed),
     )
     write_page(path, text)
 
 
-def _card() -> Html:
+def _card(floors: int, pairing: Html) -> Html:
     number = tag("input", id="number", type="number", min=0)
+    choice = tag("select", *(tag("option", n + 1, value=n) for n in range(floors)), id="floor")
     return tag(
         "div",
         tag("img", id="view", alt="The view from this place"),
         tag("h3", id="name"),
         tag("p", id="about", class_="note"),
         tag("label", "Show place ", number),
+        tag("label", " on floor ", choice, **({"hidden": ""} if floors == 1 else {})),
         note("Point at a place, and click to hold it. Scroll to zoom, and drag to move."),
-        note("Grey links were driven; orange ones join places that lie close."),
+        note(
+            "Grey links were driven, pale orange ones join places that lie close, and green ones "
+            "are yours. Blue dots are what the places see at about the camera's height."
+        ),
+        pairing,
         id="card",
+    )
+
+
+def _pairing(posed: bool) -> Html:
+    switch = tag("input", id="pairing", type="checkbox", **({} if posed else {"checked": ""}))
+    return tag(
+        "div",
+        tag("h3", "Fit the map to the plan"),
+        tag("label", switch, " Click a place, then its spot on the plan"),
+        tag("p", id="next"),
+        tag("textarea", id="rows", rows=5, readonly="", aria_label="The pairs, as CSV"),
+        tag("button", "Undo", id="undo"),
+        " ",
+        tag("a", "Save as poses.csv", id="save", download="poses.csv"),
+        note("With two or more pairs, far apart, run: panoloc align MAP --poses poses.csv"),
+    )
+
+
+def _frame_viewer(queries: Queries, shown: int, all_round: bool) -> Html:
+    said = f"A fix for {queries.count - queries.unanswered:,} of {counted(queries.count, 'frame')}"
+    said += f"; {shown:,} are shown, spread evenly." if shown < queries.count else "."
+    stretched = {"preserveAspectRatio": "none"}
+    pair = tag(
+        "div",
+        tag("img", id="seen", alt="The frame's view"),
+        tag("img", id="recalled", alt="The place's view"),
+        tag("svg", id="matches", viewBox="0 0 1000 1000", **stretched),
+        id="pair",
+        class_="" if all_round else "narrow",
+    )
+    return tag(
+        "div",
+        note(f"{said} Fixes are orange, each in a circle of its uncertainty. Red marks no fix."),
+        tag("input", id="frame", type="range", min=0, max=shown - 1, aria_label="The frame"),
+        tag("svg", id="gaps", viewBox=f"0 0 {shown} 1", **stretched),
+        tag("h3", id="frame-name"),
+        tag(
+            "p",
+            tag("span", id="frame-about"),
+            " ",
+            tag("button", "Next with no fix", id="next-gap"),
+        ),
+        pair,
+        tag("p", id="pair-about", class_="note"),
+        id="queries",
     )
 
 
@@ -115,49 +172,27 @@ def _tables(facts: list[Fact]) -> list[Html]:
     ]
 
 
-def _described(summary: Summary, number: int, spot: list[int]) -> dict[str, object]:
-    site, place, view = summary.site, summary.site.place(number), ""
+def _described(summary: Summary, drawing: Drawing, number: int) -> dict[str, object]:
+    site, place = summary.site, summary.site.place(number)
     about = place.frame
     if place.pose:
         x, y, yaw = place.pose
         about += f" · x {x:z.2f} m, y {y:z.2f} m, yaw {math.degrees(yaw):z.0f}°"
-    if site.keeps_views:
-        view = data_address(site.view_jpeg(number), "jpeg")
-    return {"number": number, "at": spot, "label": place.label, "about": about, "view": view}
+    return {
+        "number": number,
+        "at": drawing.spots[number].tolist(),
+        "floor": int(drawing.floors[number]),
+        "frame": place.frame,
+        "label": place.label,
+        "about": about,
+        "view": data_address(site.view_jpeg(number), "jpeg") if site.keeps_views else "",
+    }
 
 
-def _scaled(spots: Doubles) -> tuple[NDArray[np.int64], float]:
-    """In the drawing's units, with y down; and how many of those make one of the map's."""
-    spots = spots.clip(-1e100, 1e100) * (1, -1)
-    spots -= spots.min(axis=0)
-    scale = _SIDE / max(float(spots.max()), 1e-3)
-    return np.rint(spots * scale).astype(np.int64), scale
-
-
-def _middle(spots: NDArray[np.int64], numbers: list[int]) -> int:
-    own = spots[numbers]
-    return numbers[int(np.hypot(*(own - np.median(own, axis=0)).T).argmin())]
-
-
-def _cells(spots: NDArray[np.int64], size: int) -> NDArray[np.int64]:
-    return np.asarray(spots[:, 0] // size * (_SIDE + 1) + spots[:, 1] // size)
-
-
-def _thinned(spots: NDArray[np.int64], wanted: list[int]) -> list[int]:
-    """The wanted places, and one from each square of a grid that is just coarse enough."""
-    kept, size = np.arange(len(spots)), 16
-    while len(kept) > MOST_PLACES:
-        kept = kept[np.unique(_cells(spots[kept], size), return_index=True)[1]]
-        size *= 2
-    return sorted({*kept.tolist(), *wanted})
-
-
-def _lines(summary: Summary, spots: NDArray[np.int64], which: NDArray[np.bool_]) -> str:
-    """An SVG path. If there are too many links, one place stands for all in a square of a grid."""
-    ends, size = np.array([summary.links["start"], summary.links["end"]], np.intp)[:, which], 16
-    while ends.shape[1] > MOST_LINKS:
-        _, firsts, cell = np.unique(_cells(spots, size), return_index=True, return_inverse=True)
-        low, high = np.sort(firsts[cell[ends]], axis=0)
-        ends = np.array(np.divmod(np.unique((low * len(spots) + high)[low != high]), len(spots)))
-        size *= 2
-    return "".join("M{} {}L{} {}".format(*line) for line in np.hstack([*spots[ends]]).tolist())
+def _placed(drawing: Drawing, frame: Located) -> dict[str, object]:
+    shown = ("number", "name", "about", "place", "view", "matches")
+    fields = {name: getattr(frame, name) for name in shown}
+    if not frame.reason:
+        fields["at"] = drawing.beside(np.array([frame.place]), np.array([frame.offset]))[0].tolist()
+        fields["radius"] = round((frame.uncertainty or 0) * drawing.scale)
+    return fields

@@ -12,7 +12,7 @@ lazy import matplotlib
 lazy from matplotlib.figure import Figure
 lazy from PIL import Image
 
-_EMPTY_TAGS = ("br", "img", "meta")
+_EMPTY_TAGS = ("br", "img", "input", "meta")
 
 
 class Html(str):

@@ -1,0 +1,57 @@
+// The located frames: their path, and for one of them its matches or why it has no fix.
+
+const fixes = frames.filter(frame => frame.at), answered = new Set(fixes);
+const circle = ({at: [x, y], radius: r}) =>
+  `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
+const floorOf = frame => numbered.get(frame.place).floor;
+
+groups.forEach((group, floor) => {
+  const isHere = frame => answered.has(frame) && floorOf(frame) == floor;
+  const own = fixes.filter(isHere);
+  // The path breaks wherever a frame has no fix.
+  const path = frames.map((frame, i) =>
+    isHere(frame) ? (isHere(frames[i - 1]) ? "L" : "M") + frame.at : "");
+  add("path", {class: "uncertainty", d: own.filter(f => f.radius).map(circle).join("")}, group);
+  if (tracked) add("path", {class: "track", d: path.join("")}, group);
+  add("path", {class: "fixes", d: own.map(dot).join("")}, group);
+});
+const marker = add("path", {id: "marker"});
+
+function showFrame(frame) {
+  const place = numbered.get(frame.place);
+  $("frame").value = frames.indexOf(frame);
+  $("frame-name").textContent = `Frame ${frame.number}: ${frame.name}`;
+  $("frame-about").textContent = frame.about;
+  $("seen").src = frame.view;
+  $("recalled").hidden = !place?.view;
+  if (place?.view) $("recalled").src = place.view;
+  $("pair-about").textContent = !place?.view ? "" : `Above: this frame. Below: place ${place.number}`
+    + (frame.at ? "" : ", the likeliest") + (frame.matches.length ? ", with the best matches." : ".");
+  $("matches").replaceChildren();
+  for (const [x1, y1, x2, y2] of frame.matches) {
+    const stroke = `hsl(${x2 * 0.36} 90% 55%)`, [above, below] = [y1 / 2, 500 + y2 / 2];
+    add("path", {d: `M${x1} ${above}L${x2} ${below}`, stroke, opacity: .6}, $("matches"));
+    add("path", {d: `M${x1} ${above}h0M${x2} ${below}h0`, stroke, "stroke-width": 6}, $("matches"));
+  }
+  marker.setAttribute("d", frame.at ? dot(frame) : "");
+  if (place) show(place);
+}
+function goToFrame(frame) {
+  showFrame(frame);
+  held = true;
+  if (frame.at && pixel < whole) [x, y] = frame.at;
+  draw();
+}
+targets.push(...fixes.map(frame => ({at: frame.at, floor: floorOf(frame), show: () => showFrame(frame)})));
+
+frames.forEach((frame, i) => {
+  if (!frame.at) add("rect", {x: i, width: 1, height: 1}, $("gaps"));
+});
+$("frame").oninput = event => goToFrame(frames[event.target.value]);
+$("next-gap").onclick = () => {
+  const from = +$("frame").value + 1;
+  goToFrame([...frames.slice(from), ...frames].find(frame => !frame.at));
+};
+$("next-gap").hidden = fixes.length == frames.length;
+showFrame(frames[0]);
+draw();
