@@ -82,6 +82,14 @@ def test_a_label_upgrades_it_and_changes_nothing_else(kept, tmp_path):
     assert path.stat().st_mode & 0o777 == 0o640 and not beside(path)
 
 
+def test_a_fix_is_as_sure_as_the_old_self_test_found():
+    """If it were too unsure, the tracker would smooth good positions into worse ones."""
+    rig, poses = Rig(room(), Optics("panorama", (384, 64))), room().tour(0.4, start=0.15)[:4]
+    with panoloc.Map.open(EDGES) as site:
+        for frame, fix in panoloc.Tracker(site).run(list(rig.frames(poses))):
+            assert fix.pose.distance_to(frame.pose) < 0.02 and fix.uncertainty < 0.04
+
+
 def test_new_ground_is_appended_and_joined(made, old):
     places, links, passes = contents(old)
     frames = list(Rig(room(), Optics("panorama", (384, 64))).frames(room().tour(0.4)[4:9]))

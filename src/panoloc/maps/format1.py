@@ -41,6 +41,7 @@ _LINK = np.dtype(
     [("to", "<u4"), ("driven", "i1"), ("bearing", "<f4"), ("turn", "<f4"), ("length", "<f4")]
 )
 _BANDS, _SECTORS, _PATCH_STEP = 5, 48, 8  # The grid of patches that had a depth, and its pixels.
+_EXACT = 0.005  # The share of a step by which even exact poses and the images differ.
 
 type _Size = Annotated[float, Meta(ge=0, le=1e30)]
 
@@ -210,7 +211,10 @@ class OldFile(MapFile):
             # These were one over the distance along the ground.
             mean, sigma = np.square(own / 64) * Depths.unknown(landmarks.rays, typical).mean
             depths = Depths.of(typical, mean, np.maximum(sigma, 1e-3 * typical))
-        return pack_landmarks(landmarks, depths, Quality(max(survey.support, 0.02)))
+        quality = Quality(max(survey.support, 0.02))
+        if survey.error and survey.spacing:  # The self-test located places from a step away.
+            quality = quality._replace(misfit=min(max(survey.error / survey.spacing, _EXACT), 1))
+        return pack_landmarks(landmarks, depths, quality)
 
 
 def _new_place(data: bytes) -> bytes:
