@@ -66,7 +66,7 @@ def test_a_page_of_the_first_release_is_ours_too(tmp_path):
         (EVALUATE, "1-errors.svg"),
         (("demo",), "demo.png"),
         (("demo",), "report.html"),
-        (("demo",), "posed.map"),
+        (("demo",), "taught.map"),
     ],
 )
 def test_a_users_file_in_the_folder_is_kept(refuses, tmp_path, start, name):
@@ -87,7 +87,7 @@ def test_the_demos_own_folder_may_be_written_again(tmp_path):
     for name in demo.PICTURE, demo.ANIMATION:
         Image.new("L", (2, 2)).save(name)
     (tmp_path / demo.REPORT).write_text(page("panoloc demo"))
-    panoloc.build("tour", "posed.map").close()
+    panoloc.build("tour", "taught.map").close()
     check_output(tmp_path, overwrite=True, holding=demo.CONTENTS)
 
 

@@ -17,11 +17,16 @@ from panoloc.report.page import data_address, note, page, table, tag
 
 PICTURE, ANIMATION, REPORT, MAP_PAGE = "demo.png", "demo.gif", "report.html", "map.html"
 #: What the demo writes. `build` looks more closely at a map before it replaces one.
-CONTENTS = {PICTURE: PNG, ANIMATION: GIF, REPORT: PAGE, MAP_PAGE: PAGE} | dict.fromkeys(
-    ("posed.map", "taught.map"), rb"SQLite format 3"
-)
+CONTENTS = {
+    PICTURE: PNG,
+    ANIMATION: GIF,
+    REPORT: PAGE,
+    MAP_PAGE: PAGE,
+    "taught.map": rb"SQLite format 3",
+}
 
 _INK, _FAINT, _BLUE, _ORANGE = "#1f2933", "#e4e7eb", "#0072b2", "#d55e00"
+_PALE = "#c3cad1"  # For true walls, under those that the map found.
 _FRAMES, _MILLISECONDS = 60, 160
 # Few colours keep the animation small.
 _COLOURS = 24
@@ -36,12 +41,15 @@ def write_demo(story: Story, folder: Path) -> None:
         "panoloc demo",
         note("A simulated building. It shows the logic, not how accurate a real camera will be."),
         table((), story.facts(), words=True),
-        _embedded(folder / PICTURE, "Floor plans with the located frames and the drive"),
+        _embedded(folder / PICTURE, "The measured plan, the located frames and the drive"),
         tag("h2", f"The way to the {story.goal}"),
         tag("ol", *(tag("li", text) for text in story.instructions)),
         _embedded(folder / ANIMATION, "The drive, with what the robot sees"),
-        note("The robot had only its images. Floor plans and paths are the simulator's truth."),
-        tag("p", tag("a", "The map as the robot knows it", href=MAP_PAGE), ", with each view."),
+        note(
+            "The robot had only its images. Grey and black plans, and its drive, are "
+            "the simulator's truth, onto which the map is shifted and turned."
+        ),
+        tag("p", tag("a", "The map as the robot knows it", href=MAP_PAGE), ", with each fix."),
     )
     (folder / REPORT).write_text(document, encoding="utf-8")
 
@@ -54,21 +62,27 @@ def _embedded(path: Path, description: str) -> object:
 def _picture(story: Story) -> Figure:
     figure = Figure((10, 5.6), dpi=110, layout="constrained")
     left, right = figure.subplots(1, 2)
-    _plan(left, story, "With poses: located on another day")
-    truth = np.array([truth for truth, _ in story.located])
-    found = np.array([found for _, found in story.located if found]).reshape(-1, 3)
-    left.plot(*truth.T[:2], "o", ms=5, mfc="none", mec=_INK, mew=0.5, label="truth")
-    error = f", median error {100 * np.median(story.errors):.1f} cm" if story.errors else ""
-    left.plot(*found.T[:2], "o", ms=2.4, color=_BLUE, label=f"found{error}")
+    _plan(left, story, "The plan, from one drive's images and one length", _PALE)
+    if story.plan:
+        walls, places = (
+            np.reshape(p, (-1, 3)) for p in (story.plan.walls, [*story.plan.places.values()])
+        )
+        left.plot(*walls.T[:2], ".", ms=1.6, mew=0, color=_BLUE)
+        left.plot([], [], ".", color=_BLUE, label="walls seen")  # Large enough for the legend.
+        left.plot(*places.T[:2], ".", ms=2.5, color=_INK, label="places")
+        ends = np.array([story.places[end] for end in story.plan.ends])
+        left.plot(*ends.T[:2], "o--", ms=4, lw=1, color=_ORANGE, label="the length given")
 
-    _plan(right, story, f"With no poses: taught once, then sent to the {story.goal}")
+    _plan(right, story, f"Another day: located, then sent to the {story.goal}")
+    found = np.array([found for _, found in story.located if found]).reshape(-1, 3)
+    error = f", median error {100 * np.median(story.errors):.1f} cm" if story.errors else ""
+    right.plot(*found.T[:2], "o", ms=2.4, color=_BLUE, label=f"fixes{error}")
     driven = np.array([moment.truth for moment in story.moments])
-    right.plot(*np.array(story.places).T[:2], ".", ms=2.5, color=_BLUE, label="taught places")
     right.plot(*driven.T[:2], color=_ORANGE, lw=2, label="driven from images alone")
     right.plot(*driven[0, :2], "o", color=_ORANGE)
     right.plot(*driven[-1, :2], "*", ms=14, color=_ORANGE)
-    for axes in left, right:
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False)
+    for axes in (left, right) if story.plan else (right,):
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
     return figure
 
 
@@ -128,9 +142,9 @@ def _status(moment: Moment, goal: str) -> str:
     return f"To the {goal}{left}"
 
 
-def _plan(axes: Axes, story: Story, title: str) -> None:
+def _plan(axes: Axes, story: Story, title: str, ink: str = _INK) -> None:
     world = story.world
-    for areas, colour in (world.furniture, _FAINT), (world.walls, _INK):
+    for areas, colour in (world.furniture, _FAINT), (world.walls, ink):
         for area in areas:
             axes.add_patch(Rectangle((area.x0, area.y0), *area.size, color=colour, lw=0.4))
     for name, area in world.rooms.items():

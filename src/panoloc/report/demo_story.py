@@ -20,14 +20,27 @@ class Moment(NamedTuple):
     recalled: View | None
 
 
-@dataclass(frozen=True, eq=False)
-class Story:
-    """Poses are the simulator's truth, which only the posed map was given.
+class MeasuredPlan(NamedTuple):
+    """What the map found, shifted and turned onto the world.
 
     Attributes:
-        located: Each query's true pose, and the one found in the posed map, if any.
-        places: Where each place of the map without poses really is.
-        loops: How many of that map's links join one visit to another.
+        places: By number.
+        ends: The two places whose distance it was given.
+    """
+
+    places: dict[int, Pose]
+    walls: list[Pose]
+    ends: tuple[int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Story:
+    """Of the simulator's truth, the map was given one length.
+
+    Attributes:
+        located: Each query's true pose, and the one found, if any.
+        places: Where each place of the map really is.
+        loops: How many of the map's links join one visit to another.
         robot: As the drive left it.
     """
 
@@ -39,6 +52,7 @@ class Story:
     instructions: list[str]
     moments: list[Moment]
     robot: Robot
+    plan: MeasuredPlan | None = None
 
     @property
     def errors(self) -> list[float]:
@@ -46,7 +60,17 @@ class Story:
         return [truth.distance_to(found) for truth, found in self.located if found]
 
     def facts(self) -> list[tuple[str, str]]:
-        facts = [("Located", f"{len(self.errors)} of {len(self.located)} frames of another day")]
+        facts = [
+            ("Taught", f"{len(self.places)} places and {self.loops} loop links, with no poses")
+        ]
+        if self.plan:
+            one, other = (self.places[end] for end in self.plan.ends)
+            misses = [self.places[n].distance_to(pose) for n, pose in self.plan.places.items()]
+            rms = 100 * math.hypot(*misses) / math.sqrt(len(misses))
+            facts += [
+                ("Plan", f"{rms:.1f} cm rms, from one length of {one.distance_to(other):.1f} m")
+            ]
+        facts += [("Located", f"{len(self.errors)} of {len(self.located)} frames of another day")]
         if errors := [100 * error for error in self.errors]:
             yaws = [abs(wrap(found.yaw - truth.yaw)) for truth, found in self.located if found]
             facts += [
@@ -59,7 +83,6 @@ class Story:
         ending = "arrived" if last.status == "arrived" else f"gave up ({last.status})"
         return [
             *facts,
-            ("Taught", f"{len(self.places)} places and {self.loops} loop links, with no poses"),
             ("Drive", f"to the {self.goal}: {ending} after {robot.travelled:.1f} m, in the {room}"),
             ("Touched a wall", "yes" if robot.collided else "no"),
         ]
