@@ -102,6 +102,14 @@ def test_it_survives_driving_there_again(path, frames):
     assert not link_of(path, 4, 5) and link_of(path, 0, 9) and not link_of(path, 2, 8)
 
 
+def test_it_survives_aligning_an_old_map(tmp_path):
+    path = shutil.copyfile(KEPT / "format-1/panorama.edges.map", tmp_path / "old.map")
+    panoloc.link(path, 1, 2, cut=True)
+    panoloc.link(path, 4, 0)
+    panoloc.align(path).close()
+    assert not link_of(path, 1, 2) and link_of(path, 4, 0)
+
+
 def test_it_stands_when_its_measurement_turns_out_false(path):
     panoloc.link(path, 4, 5)
     with maps.edit(path) as site:

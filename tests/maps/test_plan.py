@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from maps.trials import graph_map
 from PIL import Image
 
 import panoloc
-from panoloc import Pose3D, maps
+from panoloc import Pose, Pose3D, maps
 from panoloc.report.map_page import write_map_report
 from panoloc.report.walls import floors_of, wall_points
 from panoloc.simulation import room
@@ -100,6 +101,19 @@ def test_clicking_a_place_and_then_the_plan_gives_a_row(command, tmp_path, plan,
     spots = [list(map(float, row[1:])) for row in rows]
     np.testing.assert_allclose(spots, [(15, 10), (10, -2)], atol=0.1)
     assert (math.dist(first, world_origin) < 5) == posed
+
+
+@needs_browser
+def test_the_rows_from_two_pairs_put_the_map_on_the_plan(command, made, tmp_path, plan):
+    path, page, table = (tmp_path / name for name in ("a.map", "a.html", "poses.csv"))
+    panoloc.build([replace(f, pose=None) for f in made.frames[:8]], path, thin=False).close()
+    assert command("info", path, "--report", page, "--plan", plan).code == 0
+    truth = [Pose(12, 8, 1.0).compose(frame.pose) for frame in made.frames[:8]]
+    steps = "const at = (x, y) => [(x - corner[0]) * metre, (corner[1] - y) * metre];"
+    steps += "".join(f"tap(spot({n})); tap(at({truth[n].x}, {truth[n].y}));" for n in (0, 7))
+    table.write_text(visit(page, steps + 'return $("rows").value;'))
+    with panoloc.align(path, poses=table) as site:
+        assert max(map(Pose.distance_to, truth, (place.pose for place in site.places()))) < 0.2
 
 
 def test_a_large_image_is_shrunk_and_keeps_its_size_in_metres(command, path, tmp_path):

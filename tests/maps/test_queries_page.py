@@ -116,5 +116,7 @@ def test_a_map_with_no_views_shows_its_frames(command, made, drive, tmp_path):
     panoloc.build(made.east, path := tmp_path / "a.map", method="fourier").close()
     page = tmp_path / "a.html"
     assert command("locate", path, drive, "--min-confidence", 0, "--report", page).code == 0
-    steps = 'return [$("seen").naturalWidth, $("recalled").hidden, text("frame-about").slice(0, 8)]'
-    assert visit(page, steps) == [384, True, "At place"]
+    steps = """
+    const isShown = $("recalled").checkVisibility({visibilityProperty: true});
+    return [$("seen").naturalWidth, isShown, text("frame-about").slice(0, 8)];"""
+    assert visit(page, steps) == [384, False, "At place"]

@@ -71,7 +71,10 @@ class Drawing:
             "user": links["kind"] == Kind.USER,
         }
         lines = {name: self._few_links(ends[:, which]) for name, which in kinds.items()}
-        groups = []
+        groups, seen = [], [(0, 0), self._size]
+        if len(walls):  # The first view has room for the walls, but for a few strays.
+            seen += list(np.quantile(walls, (0.01, 0.99), axis=0).astype(int))
+        (left, top), (width, height) = np.min(seen, axis=0), np.ptp(seen, axis=0)
         for floor in range(int(self.floors.max()) + 1):
             dots = "".join(f"M{x} {y}h0" for x, y in walls[wall_floors == floor].tolist())
             paths = [tag("path", class_="walls", d=dots)]
@@ -83,7 +86,7 @@ class Drawing:
         return tag(
             "svg", self._picture(), *groups, id="graph", role="img",
             aria_label="The places and their links",
-            data_width=self._size[0], data_height=self._size[1],
+            data_box=f"{left} {top} {width} {height}",
         )  # fmt: skip
 
     def _units(self, spots: Doubles) -> Whole:

@@ -29,8 +29,10 @@ const names = goals.map(number => {
 });
 
 let chosen, floor, held = false, drag = null;
-let x = graph.dataset.width / 2, y = graph.dataset.height / 2;
-const whole = Math.max(2 * x / (graph.clientWidth - 90), 2 * y / (graph.clientHeight - 70), 1);
+const [left, upper, wide, tall] = graph.dataset.box.split(" ").map(Number);
+const middle = [left + wide / 2, upper + tall / 2];
+let [x, y] = middle;
+const whole = Math.max(wide / (graph.clientWidth - 90), tall / (graph.clientHeight - 70), 1);
 let pixel = whole;  // The drawing's units in one pixel.
 
 function draw() {
@@ -104,7 +106,7 @@ graph.addEventListener("wheel", event => {
   const point = pointOf(event), before = pixel;
   pixel = Math.min(whole, Math.max(1, pixel * 1.25 ** Math.sign(event.deltaY)));
   [x, y] = [point.x + (x - point.x) * pixel / before, point.y + (y - point.y) * pixel / before];
-  if (pixel == whole) [x, y] = [graph.dataset.width / 2, graph.dataset.height / 2];
+  if (pixel == whole) [x, y] = middle;
   draw();
 }, {passive: false});
 for (const button of $("labels").children) {

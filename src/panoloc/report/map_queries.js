@@ -23,14 +23,18 @@ function showFrame(frame) {
   $("frame-name").textContent = `Frame ${frame.number}: ${frame.name}`;
   $("frame-about").textContent = frame.about;
   $("seen").src = frame.view;
-  $("recalled").hidden = !place?.view;
-  if (place?.view) $("recalled").src = place.view;
-  $("pair-about").textContent = !place?.view ? "" : `Above: this frame. Below: place ${place.number}`
+  // It keeps its room, so that the map doesn't move under the pointer.
+  $("recalled").style.visibility = place?.view ? "" : "hidden";
+  $("recalled").src = place?.view || frame.view;
+  $("pair-about").textContent = !place?.view ? "This frame." : `Above: this frame. Below: place ${place.number}`
     + (frame.at ? "" : ", the likeliest") + (frame.matches.length ? ", with the best matches." : ".");
   $("matches").replaceChildren();
   for (const [x1, y1, x2, y2] of frame.matches) {
     const stroke = `hsl(${x2 * 0.36} 90% 55%)`, [above, below] = [y1 / 2, 500 + y2 / 2];
-    add("path", {d: `M${x1} ${above}L${x2} ${below}`, stroke, opacity: .6}, $("matches"));
+    // A match across a panorama's seam leaves at one side and comes in at the other.
+    const seam = 1000 * Math.round((x1 - x2) / 1000);
+    const d = `M${x1} ${above}L${x2 + seam} ${below}M${x1 - seam} ${above}L${x2} ${below}`;
+    add("path", {d, stroke, opacity: .6}, $("matches"));
     add("path", {d: `M${x1} ${above}h0M${x2} ${below}h0`, stroke, "stroke-width": 6}, $("matches"));
   }
   marker.setAttribute("d", frame.at ? dot(frame) : "");
