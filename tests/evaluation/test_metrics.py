@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from panoloc.evaluation.passes import Pass, Record
 
 from panoloc.errors import MethodError
 from panoloc.evaluation import Scores
+from panoloc.evaluation.image_sets import ImageSet, Record
 from panoloc.evaluation.metrics import waits
 from panoloc.evaluation.sweeps import make_methods
 from panoloc.evaluation.truth import Answer, Judge, thinned
@@ -20,7 +20,7 @@ def record(x, y=0.0, yaw=0.0, label="", number=0):
 
 def places_at(points):
     records = [record(*p, label="ab"[p[0] >= 2], number=n) for n, p in enumerate(points)]
-    return Pass("map", None, records)
+    return ImageSet("map", None, records)
 
 
 LINE = places_at([(x, 0) for x in range(30)])

@@ -113,7 +113,7 @@ def test_the_rows_from_two_pairs_put_the_map_on_the_plan(command, made, tmp_path
     steps += "".join(f"tap(spot({n})); tap(at({truth[n].x}, {truth[n].y}));" for n in (0, 7))
     table.write_text(visit(page, steps + 'return $("rows").value;'))
     with panoloc.align(path, poses=table) as site:
-        assert max(map(Pose.distance_to, truth, (place.pose for place in site.places()))) < 0.2
+        assert all(truth[each.number].distance_to(each.pose) < 0.2 for each in site.places())
 
 
 def test_a_large_image_is_shrunk_and_keeps_its_size_in_metres(command, path, tmp_path):

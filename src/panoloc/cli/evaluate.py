@@ -29,7 +29,7 @@ class Truth(StrEnum):
     STRETCHED = "stretched"
 
 
-class Layout(StrEnum):
+class ScoreFormat(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSONL = "jsonl"
@@ -104,7 +104,7 @@ def evaluate(
     ] = None,
     overwrite: options.Overwrite = False,
     layout: Annotated[
-        Layout | None, Option("--format", help="[default: table on a terminal, else csv]")
+        ScoreFormat | None, Option("--format", help="[default: table on a terminal, else csv]")
     ] = None,
 ) -> None:
     """Compare methods on queries whose true place is known.
@@ -117,7 +117,7 @@ def evaluate(
       panoloc evaluate grid/ grid/ --method fourier:terms=2,8 --spacing 0.2 --rotations 16
       panoloc evaluate --trials 100
     """
-    layout = layout or (Layout.TABLE if sys.stdout.isatty() else Layout.CSV)
+    layout = layout or (ScoreFormat.TABLE if sys.stdout.isatty() else ScoreFormat.CSV)
     if trials:
         if map_source or method or report or output:
             raise typer.BadParameter("takes no images, methods or files.", param_hint="--trials")
@@ -167,8 +167,8 @@ def evaluate(
     _print(results, layout)
 
 
-def _print(results: Results, layout: Layout) -> None:
-    if layout != Layout.TABLE:
+def _print(results: Results, layout: ScoreFormat) -> None:
+    if layout != ScoreFormat.TABLE:
         rows = list(tables.summary_rows(results))
         print_rows(list(rows[0]), (list(row.values()) for row in rows), layout)
         return

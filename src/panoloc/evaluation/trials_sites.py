@@ -22,7 +22,7 @@ from panoloc.simulation.world import ROBOT_RADIUS
 _SPACING, _SHORTEST, _FURTHEST_START, _START_GAP = 0.1, 20.0, 0.5, 0.05
 
 
-class TrialSite(NamedTuple):
+class Layout(NamedTuple):
     """A kind of site. `drive` is "tour" (of a building), "loop" (of its corridors) or "aisles"."""
 
     name: str
@@ -31,10 +31,10 @@ class TrialSite(NamedTuple):
     errands: int = 10
 
 
-_TURNED = TrialSite("turned camera", optics=Optics(turned=math.radians(100)))
-_MIRRORED = TrialSite("mirror-imaged", optics=Optics(mirrored=True))
-_PLAIN, _LOOP = TrialSite("building"), TrialSite("closed loop", "loop", errands=5)
-_AISLES = TrialSite("ten aisles", "aisles", errands=5)
+_TURNED = Layout("turned camera", optics=Optics(turned=math.radians(100)))
+_MIRRORED = Layout("mirror-imaged", optics=Optics(mirrored=True))
+_PLAIN, _LOOP = Layout("building"), Layout("closed loop", "loop", errands=5)
+_AISLES = Layout("ten aisles", "aisles", errands=5)
 LAYOUTS = (_PLAIN, _TURNED, _MIRRORED, _LOOP, _AISLES, _PLAIN) * 2
 
 
@@ -52,7 +52,7 @@ class Errand(NamedTuple):
 class Taught:
     """A world, the true poses of one drive through it, and the map made from its images alone."""
 
-    layout: TrialSite
+    layout: Layout
     seed: int
     world: World
     poses: list[Pose]
@@ -106,7 +106,7 @@ class Taught:
                 return start
 
 
-def teach(layout: TrialSite, seed: int, path: Path) -> Taught:
+def teach(layout: Layout, seed: int, path: Path) -> Taught:
     world = warehouse(seed) if layout.drive == "aisles" else building(seed)
     poses = _round_the_corridors(world) if layout.drive == "loop" else world.tour(_SPACING)
     rig = Rig(world, layout.optics, seed=seed)
