@@ -122,7 +122,10 @@ def test_it_merges_with_itself_in_place(tmp_path, name):
     path = shutil.copyfile(OLD / f"{name}.map", tmp_path / "old.map")
     places, links, _ = contents(path)
     panoloc.merge([path, path], path, overwrite=True).close()
-    assert contents(path)[:2] == (places, links) and len(contents(path)[2]) == 2
+    merged = contents(path)
+    assert merged[0] == places and len(merged[2]) == 2
+    for now, before in zip(merged[1], links, strict=True):  # A merge may measure them again.
+        assert [(link.to, link.driven) for link in now] == [link[:2] for link in before]
 
 
 def test_reading_writes_nothing(old):

@@ -8,7 +8,7 @@ import numpy as np
 
 from panoloc.errors import MapError
 from panoloc.mapping.stars import CLEAR_SCORE, Measurement
-from panoloc.maps import Edge, Kind, Map, PoseSource
+from panoloc.maps import Edge, Kind, Map, Place, PoseSource
 from panoloc.maps.edges import LEAST_SPAN, VOID, direction_of
 from panoloc.maps.editor import edit_without_method
 from panoloc.maps.keyframes import view_pose
@@ -61,9 +61,8 @@ def _measured(site: Map, start: int, end: int) -> Edge | None:
 def _unmeasured(site: Map, start: int, end: int) -> Edge:
     """Its direction comes from the places' poses, if those are in one frame."""
     here, there = site.place(start), site.place(end)
-    parts, source = site.graph.parts(drivable=False), min(here.source, there.source)
     bearing = turn = 0.0
-    if source >= PoseSource.MEASURED or (source and parts[start] == parts[end]):
+    if _in_one_frame(site, here, there):
         step = view_pose(here).step_to(view_pose(there))
         bearing, turn = math.atan2(step.y, step.x), step.yaw
     else:
@@ -77,11 +76,21 @@ def _unmeasured(site: Map, start: int, end: int) -> Edge:
 
 
 def _sizes(site: Map, start: int, end: int, views: float) -> tuple[float, float]:
-    """The span and the length. `views` is the span for want of poses."""
-    here, there = site.place(start).pose3d, site.place(end).pose3d
-    spacing = site.graph.spacing(start) or site.graph.spacing(end)
-    if here and there:
-        length = here.distance_to(there)
-        return max(length / spacing if spacing else views, LEAST_SPAN), length
+    """The span and the length, in proportion to the edges beside it. `views` is a rough span."""
+    here, there, graph = site.place(start), site.place(end), site.graph
+    apart = here.camera.distance_to(there.camera)
+    beside = [
+        (float(graph.edges["span"][number]), here.camera.distance_to(other.camera))
+        for neighbour, number in graph.edges_at(start).items()
+        if graph.edges["span"][number] < VOID and (other := site.place(neighbour)).source
+    ]
+    if _in_one_frame(site, here, there) and (total := sum(length for _, length in beside)):
+        views = apart * sum(span for span, _ in beside) / total
     span = max(views, LEAST_SPAN)
-    return span, span * (spacing or 1.0)
+    return span, apart if here.pose and there.pose else span * (graph.spacing(start) or 1.0)
+
+
+def _in_one_frame(site: Map, one: Place, other: Place) -> bool:
+    parts, source = site.graph.parts(drivable=False), min(one.source, other.source)
+    is_one_shape = source == PoseSource.UNSCALED and parts[one.number] == parts[other.number]
+    return bool(source >= PoseSource.MEASURED or is_one_shape)
