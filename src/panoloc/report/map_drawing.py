@@ -71,7 +71,7 @@ class Drawing:
             "user": links["kind"] == Kind.USER,
         }
         lines = {name: self._few_links(ends[:, which]) for name, which in kinds.items()}
-        groups, seen = [], [(0, 0), self._size]
+        groups, seen = [], [np.zeros(2, np.int64), self._size]
         if len(walls):  # The first view has room for the walls, but for a few strays.
             seen += list(np.quantile(walls, (0.01, 0.99), axis=0).astype(int))
         (left, top), (width, height) = np.min(seen, axis=0), np.ptp(seen, axis=0)
