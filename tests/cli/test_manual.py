@@ -1,15 +1,18 @@
 """The manual's examples run as they stand, and its links lead somewhere."""
 
+import math
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import pytest
 
-from panoloc.cli import COMMANDS
-from panoloc.cli.locate import COLUMNS
-from panoloc.simulation import Optics, room, write_dataset
+from panoloc.cli import COMMANDS, export, home, locate, navigate
+from panoloc.localization.fix import Reason
+from panoloc.simulation import HAND_HELD, Optics, Rig, room, write_dataset
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -55,6 +58,33 @@ def test_examples_on_the_simulator_run(name, sim, command, tmp_path, monkeypatch
                 assert result.code == 0, result.err
 
 
+@pytest.fixture(scope="module")
+def walk(tmp_path_factory):
+    """A video from a hand-held 360 camera, with no poses."""
+    path, world = tmp_path_factory.mktemp("walk") / "walk.mp4", room()
+    rig = Rig(world, Optics("equirect"), replace(HAND_HELD, sway=math.radians(15)))
+    images = [frame.image for frame in rig.frames(world.tour(0.15))]
+    size = images[0].shape[1::-1]
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 5, size, isColor=False)
+    for image in images:
+        video.write(image)
+    video.release()
+    return path
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/360-camera.md"])
+def test_a_video_becomes_a_plan(name, walk, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for copy in "walk.mp4", "run.mp4":
+        shutil.copy(walk, copy)
+    for _, text in blocks(ROOT / name):
+        for arguments in commands(text):
+            result = command(*arguments)
+            assert result.code == 0, result.err
+    assert Path("plan.html").exists()
+    assert {row["unit"] for row in command("export", "site.map").rows} == {"m"}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_other_examples_use_options_that_exist(page, command):
     for language, text in blocks(page):
@@ -76,5 +106,16 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_the_columns_are_as_documented():
-    assert ", ".join(COLUMNS) in (ROOT / "docs/reference.md").read_text("utf-8")
+@pytest.mark.parametrize("module", [locate, export, home, navigate], ids=lambda m: m.__name__)
+def test_the_columns_are_as_documented(module):
+    assert f"`{', '.join(module.COLUMNS)}`" in (ROOT / "docs/reference.md").read_text("utf-8")
+
+
+def test_every_command_page_and_reason_is_listed():
+    reference, readme, locating = (
+        (ROOT / name).read_text("utf-8")
+        for name in ("docs/reference.md", "README.md", "docs/locating.md")
+    )
+    assert set(COMMANDS) <= set(re.findall(r"^\| \[?`(\w+)", reference, re.M))
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [reason for reason in Reason if f"| `{reason}` |" not in locating] == []
