@@ -53,6 +53,8 @@ def fuse(
     }
     beside = _one_answer(site, ranking, best, trusted, poses)
     confidence = min(1.0, float(belief[beside].sum()))
+    if best in poses:  # With no depths to go by, the right place may still leave the pose open.
+        confidence *= -math.expm1(-((poses[best].distance / (poses[best].error + 1e-9)) ** 2))
     if confidence < min_confidence:
         mapped = Reason.AMBIGUOUS if belief.sum() > 0.5 else Reason.UNMAPPED
         reason = Reason.BLANK if seen.query.blank else mapped

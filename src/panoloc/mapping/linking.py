@@ -257,7 +257,8 @@ class Linker:
         if seen and seen.score >= (CHANCE_SCORE if chosen.source.thin else self._clear):
             # One view at two spots is a look-alike, or a camera that froze.
             is_stuck = seen.parallax < LEAST_PARALLAX and views is not None and views > 0.5
-            if is_stuck or not (chosen.is_drive or (seen.is_in_sight and not seen.contradicts)):
+            is_doubtful = seen.contradicts or (seen.is_doubtful and (back or seen).is_doubtful)
+            if is_stuck or not (chosen.is_drive or (seen.is_in_sight and not is_doubtful)):
                 return None
             return self._edge(pair, Kind.DRIVEN, span)
         is_close = views is not None and views <= 1.5 and not chosen.is_sparse
@@ -284,6 +285,8 @@ class Linker:
         ]
         best = max(sides, key=lambda side: self._measured[side].score, default=None)
         if best is None or self._measured[best].score < CLEAR_SCORE:
+            return None
+        if all(self._measured[side].is_doubtful for side in sides):
             return None
         if self._measured[best].parallax < LEAST_PARALLAX and span > 0.5 and length is not None:
             return None
