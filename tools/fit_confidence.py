@@ -32,7 +32,7 @@ from panoloc.simulation import CHANGED, HAND_HELD, Conditions, Optics, Rig
 
 TABLE = Path(confidence.__file__).with_suffix(".toml")
 #: A wrong answer costs a robot more than none does.
-WRONG_COSTS = 2.0
+WRONG_COSTS = 1.5
 #: A pose is right within this share of the scene's distance, and so many radians.
 NEAR, TURNED = 0.35, 0.35
 #: Keeps weights small where the data would let them grow without end.

@@ -119,7 +119,7 @@ def test_it_stands_when_its_measurement_turns_out_false(path):
 
 @pytest.mark.parametrize(
     "order",
-    [1, pytest.param(-1, marks=pytest.mark.xfail(reason="merge drops them at known places"))],
+    [1, -1],
     ids=["first map", "second map"],
 )
 def test_it_survives_a_merge(built, path, order):

@@ -47,6 +47,7 @@ def terms_of(keyframe: Keyframe, found: Registration, borne_out: float = 0.0) ->
     return "dense", terms | {
         "aligned": aligned,
         "distinct": aligned * distinct,
+        "share": found.share,  # Edges that align without their corners are a look-alike's.
         "usual": quality.score,
     }
 

@@ -89,7 +89,7 @@ class Tracker:
         prior = self._with_odometry(forecast.over(ranking.places, jolted), step)
         # The best look-alike elsewhere gets its hearing too, in case we have been carried there.
         order = worth_verifying(self.map, ranking, np.log(prior.mass)) + likeliest(ranking, 1)
-        order += [at for at in likeliest(ranking, _HELD) if ranking.places[at] == self._place]
+        order[1:1] = [at for at in likeliest(ranking, _HELD) if ranking.places[at] == self._place]
         chance = float(prior.mass.max(initial=0.0)) / forecast.unmapped
         seen = verify(self.map, query, ranking, list(dict.fromkeys(order)), chance=chance)
         places = seen.ranking.places

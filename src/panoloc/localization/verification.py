@@ -37,7 +37,8 @@ BESIDE = 2.05
 _SAME_VIEW = 0.4  # Distinct views. Verifying a place so near another adds nothing.
 _RIVAL = 0.8  # The share of the best likeness from which a place elsewhere may be the right one.
 _AGREEMENT = 6.0  # Standard errors, over all six degrees of freedom.
-_SURE = 20.0  # Odds on a place at which no wider search is worth its time.
+_CLOSE_FIT = 0.45  # An inlier score that codes, or a third keyframe, would add nothing to.
+_SURE = 10.0  # Odds on a place at which no wider search is worth its time.
 
 
 class Hypothesis(NamedTuple):
@@ -154,17 +155,25 @@ def verify(
         if at not in hypotheses or hypothesis.evidence > hypotheses[at].evidence:
             hypotheses[at] = hypothesis
 
+    def fits() -> bool:
+        return any(each.found.rough.score >= _CLOSE_FIT for each in hypotheses.values())
+
     def is_sure() -> bool:
         odds = min(max(chance, 1 / max(len(site), FEWEST_PLACES)), 1.0)
         return max(each.evidence for each in hypotheses.values()) > math.log(_SURE / odds)
 
     order = worth_verifying(site, ranking) if order is None else order
+    beside = (
+        site.graph.around(int(ranking.places[order[0]]), BESIDE) if order[FEWEST:] else NO_PLACES
+    )
     for count, at in enumerate(order):
+        if count >= FEWEST and ranking.places[at] in beside and fits() and is_sure():
+            continue
         if ranking.places[at] not in site.code_index.codes or not (count or ranking.by_codes):
             attempt(at, by_codes=False)
     for at in ranking.by_codes:
         attempt(at, by_codes=True)
-    if widen and len(site.code_index.codes) < len(site) and not is_sure():
+    if widen and len(site.code_index.codes) < len(site) and not (fits() or is_sure()):
         fitted = max(hypotheses, key=lambda at: hypotheses[at].evidence)
         ranking, likely = at_other_heights(site, query, ranking, RETRIED, hidden)
         for count, at in enumerate(

@@ -20,7 +20,7 @@ from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.selection import Selection
 from panoloc.mapping.stars import CLEAR_SCORE, Measurement, Star, measure_star
 from panoloc.maps import Edge, Kind, MapEditor
-from panoloc.maps.edges import direction_of
+from panoloc.maps.edges import LEAST_SPAN, direction_of
 from panoloc.maps.keyframes import Quality
 from panoloc.phrases import counted
 from panoloc.progress import Progress
@@ -33,7 +33,6 @@ log = logging.getLogger(__name__)
 JUMP = 5
 #: Two drives touch if they come within this share of the scene's distance.
 TOUCH = 0.12
-_LEAST_SPAN = 0.01  # Frames of a standstill are still a little apart, so that no way is endless.
 _LEAST_MISFIT = 0.005  # Even exact poses leave this much, from the depths.
 _OWN_MISFIT = 0.02  # Poses that the images themselves give leave about this much.
 _BELIEVABLE = (0.1, 150)  # Metres to a scene.
@@ -307,7 +306,7 @@ class Linker:
         drivable = kind == Kind.DRIVEN or (
             there.is_in_sight and (not self._chosen.is_drive or self._touches(pair, there.pose))
         )
-        span = max(min(there.parallax / VIEW_STEP, 1.0) if span is None else span, _LEAST_SPAN)
+        span = max(min(there.parallax / VIEW_STEP, 1.0) if span is None else span, LEAST_SPAN)
         length = self._length(pair)
         return Edge(
             *pair,
@@ -321,7 +320,7 @@ class Linker:
         )
 
     def _unmeasured(self, pair: Pair, kind: Kind, span: float, turn: float = 0.0) -> Edge:
-        length, span = self._length(pair), max(span, _LEAST_SPAN)
+        length, span = self._length(pair), max(span, LEAST_SPAN)
         if length is None:
             return Edge(
                 *pair, kind, True, span, span * (self.spacing or 1.0), direction_of(0.0, turn)

@@ -16,6 +16,7 @@ from panoloc.mapping.linking import Linker
 from panoloc.mapping.pipeline import add_places, find_revisits, joins_earlier
 from panoloc.mapping.selection import PendingPass, Selection
 from panoloc.mapping.shape import Clues, find_poses
+from panoloc.mapping.user_links import user_edge
 from panoloc.maps import Edge, Kind, Map, MapEditor, Place
 from panoloc.maps.editor import Packed, create
 from panoloc.methods import MethodSpec, Signature
@@ -105,6 +106,8 @@ def _add(site: MapEditor, part: Map, progress: Progress) -> None:
         start, end = places[edge.start], places[edge.end]
         if min(start, end) >= first:
             copied.append(edge._replace(start=start, end=end))
+        elif start != end and edge.kind == Kind.USER:
+            copied.append(user_edge(site, start, end, drivable=edge.drivable))
         elif start != end and edge.kind >= Kind.DRIVEN and edge.drivable:
             moved[start, end] = edge.span
     site.connect(copied)

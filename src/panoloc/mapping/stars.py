@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from panoloc.geometry import Pose3D, wrap
 from panoloc.localization.confidence import FEWEST_PLACES, geometric_evidence, terms_of
-from panoloc.localization.fix import MIN_CONFIDENCE
 from panoloc.maps import Keyframe, Map
 from panoloc.registration.depth import PAIR_ERROR, Depths, fuse_depths
 from panoloc.registration.far import Course
@@ -189,9 +188,8 @@ def measure_star(
 
 
 def _is_sure(site: Map, host: Keyframe, found: Registration) -> bool:
-    """Whether a query that matched so would be given a fix."""
-    odds = math.exp(geometric_evidence(terms_of(host, found))) / max(len(site), FEWEST_PLACES)
-    return odds / (1 + odds) >= MIN_CONFIDENCE
+    """Whether a query that matched so would more likely be here than not."""
+    return geometric_evidence(terms_of(host, found)) > math.log(max(len(site), FEWEST_PLACES))
 
 
 def _look_alike(site: Map, host: Keyframe, depths: Depths, other: int) -> float:

@@ -21,6 +21,7 @@ f32 = np.float32
 _CELL = 4  # Pixels. Each edge is measured over two by two cells.
 _CLEAR = 4.0  # Grey levels a pixel at which an edge counts for a half.
 _BINS, _WIDEST = 35, 0.875  # Votes cover leans with tangents up to this, which is 41 degrees.
+_STARTS = 3  # The most votes may go to a chance crossing, so several are refined.
 _EDGE_SIGMA = 0.02  # Radians: the error of one edge's direction.
 # Edges must meet so many times better than they do at a usual spot, and than straight up.
 _PROMINENCE, _LEAD = 2.5, 1.5
@@ -29,8 +30,9 @@ _PROMINENCE, _LEAD = 2.5, 1.5
 def find_zenith(view: View) -> Direction | None:
     """Up, in the frame of a view that leans by up to 40 degrees; None if nothing shows it."""
     normals = _edge_normals(view.image, view.mask, view.raster.axes, _cell_rays(view.raster))
-    ahead, left, usual = _most_voted(normals)
-    ahead, left, meeting = _refined(normals, ahead, left)
+    starts, usual = _most_voted(normals)
+    crossings = (_refined(normals, *start) for start in starts.tolist())
+    ahead, left, meeting = max(crossings, key=lambda crossing: crossing[2])
     level_ahead, level_left, level_meeting = _refined(normals, 0.0, 0.0)
     if meeting < _LEAD * level_meeting:
         ahead, left, meeting = level_ahead, level_left, level_meeting
@@ -128,7 +130,7 @@ def _edge_normals(
 
 
 @compiled
-def _most_voted(normals: Floats) -> tuple[float, float, float]:
+def _most_voted(normals: Floats) -> tuple[Floats, float]:
     """Where edges from two ways cross most, on the plane z = 1; and how well they usually do."""
     votes, step = np.zeros((2, _BINS, _BINS), f32), 2 * _WIDEST / _BINS
     for n in range(normals.shape[1]):
@@ -141,14 +143,13 @@ def _most_voted(normals: Floats) -> tuple[float, float, float]:
             j = (slope * (i - _BINS // 2)) + offset / step + _BINS / 2
             if 0 <= j < _BINS:
                 votes[steep, i, int(j)] += normals[3, n]
-    best, total = (0.0, 0.0, 0.0), 0.0
-    for i in range(_BINS):
-        for j in range(_BINS):
-            crossing = math.sqrt(votes[0, i, j] * votes[1, j, i])
-            total += crossing
-            if crossing > best[0]:
-                best = crossing, (i - _BINS // 2) * step, (j - _BINS // 2) * step
-    return best[1], best[2], total / _BINS**2
+    crossings, starts = np.sqrt(votes[0] * votes[1].T), np.empty((_STARTS, 2), f32)
+    usual = crossings.mean()
+    for start in starts:
+        i, j = divmod(crossings.argmax(), _BINS)
+        start[0], start[1] = (i - _BINS // 2) * step, (j - _BINS // 2) * step
+        crossings[max(i - 2, 0) : i + 3, max(j - 2, 0) : j + 3] = 0
+    return starts, usual
 
 
 @compiled
