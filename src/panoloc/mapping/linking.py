@@ -18,7 +18,7 @@ from panoloc.mapping import neighbours
 from panoloc.mapping.neighbours import Doubles, Pair
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.selection import Selection
-from panoloc.mapping.stars import CLEAR_SCORE, Measurement, Star, measure_star
+from panoloc.mapping.stars import CLEAR_SCORE, Measurement, Star, is_located, measure_star
 from panoloc.maps import Edge, Kind, MapEditor
 from panoloc.maps.edges import LEAST_SPAN, direction_of
 from panoloc.maps.keyframes import Quality
@@ -256,7 +256,7 @@ class Linker:
         if seen and seen.score >= (CHANCE_SCORE if chosen.source.thin else self._clear):
             # One view at two spots is a look-alike, or a camera that froze.
             is_stuck = seen.parallax < LEAST_PARALLAX and views is not None and views > 0.5
-            is_doubtful = seen.contradicts or (seen.is_doubtful and (back or seen).is_doubtful)
+            is_doubtful = seen.contradicts or self._is_doubtful(pair)
             if is_stuck or not (chosen.is_drive or (seen.is_in_sight and not is_doubtful)):
                 return None
             return self._edge(pair, Kind.DRIVEN, span)
@@ -285,13 +285,21 @@ class Linker:
         best = max(sides, key=lambda side: self._measured[side].score, default=None)
         if best is None or self._measured[best].score < CLEAR_SCORE:
             return None
-        if all(self._measured[side].is_doubtful for side in sides):
+        if self._is_doubtful(pair):
             return None
         if self._measured[best].parallax < LEAST_PARALLAX and span > 0.5 and length is not None:
             return None
         if self._chosen.is_drive and apart < 3:  # A short cut along the drive, which nobody drove.
             return self._edge(best, Kind.NEIGHBOUR, apart)._replace(drivable=False)
         return self._edge(best, Kind.NEIGHBOUR, span)
+
+    def _is_doubtful(self, pair: Pair) -> bool:
+        """Photos of two like rooms match too, and with no poses nothing else tells them apart."""
+        return (
+            self._chosen.is_sparse
+            and self._length(pair) is None
+            and not any(is_located(self._site, *side) for side in (pair, pair[::-1]))
+        )
 
     def _edge(self, pair: Pair, kind: Kind, span: float | None = None) -> Edge:
         """From what each end measured of the other."""

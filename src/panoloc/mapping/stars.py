@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from panoloc.geometry import Pose3D, wrap
 from panoloc.localization.confidence import FEWEST_PLACES, geometric_evidence, terms_of
+from panoloc.localization.fix import MIN_CONFIDENCE
 from panoloc.maps import Keyframe, Map
 from panoloc.registration.depth import PAIR_ERROR, Depths, fuse_depths
 from panoloc.registration.far import Course
@@ -50,7 +51,6 @@ class Measurement(NamedTuple):
         is_in_sight: Both see the same things on either side of the line between them. A wall
             across that line would hide those of one side.
         contradicts: The given poses put it elsewhere.
-        is_doubtful: Photos with no poses that match no better than two like rooms may.
     """
 
     pose: Pose3D
@@ -58,7 +58,6 @@ class Measurement(NamedTuple):
     score: float
     is_in_sight: bool
     contradicts: bool = False
-    is_doubtful: bool = False
 
     @classmethod
     def of(cls, estimate: PoseEstimate, score: float) -> Measurement:
@@ -157,12 +156,7 @@ def measure_star(
     measurements = {}
     for n, each in found.items():
         estimate = _against(each.estimate, depths, factors.get(n)) if factors else each.estimate
-        measurements[n] = Measurement.of(estimate, each.score)._replace(
-            contradicts=n in odd,
-            is_doubtful=host.features.is_sparse
-            and n not in steps
-            and not _is_sure(site, host, each),
-        )
+        measurements[n] = Measurement.of(estimate, each.score)._replace(contradicts=n in odd)
     votes = [
         lengths[n] / measurements[n].parallax for n in lengths for _ in range(1 + (n in trusted))
     ]
@@ -187,9 +181,12 @@ def measure_star(
     )
 
 
-def _is_sure(site: Map, host: Keyframe, found: Registration) -> bool:
-    """Whether a query that matched so would more likely be here than not."""
-    return geometric_evidence(terms_of(host, found)) > math.log(max(len(site), FEWEST_PLACES))
+def is_located(site: Map, number: int, other: int) -> bool:
+    """Whether another sparse keyframe, as a query, would get a fix from this one alone."""
+    host = site.keyframe(number)
+    found = register_far(host.features, site.keyframe(other).features, host.depths)
+    odds = math.exp(geometric_evidence(terms_of(host, found))) / max(len(site), FEWEST_PLACES)
+    return odds / (1 + odds) >= MIN_CONFIDENCE
 
 
 def _look_alike(site: Map, host: Keyframe, depths: Depths, other: int) -> float:
