@@ -120,6 +120,17 @@ def simulated(seed):
     )
 
 
+def simulated_tour(seed):
+    """Photos metres apart in one half of a building, whose rooms are much alike."""
+    random, world, spots = np.random.default_rng(seed), simulation.building(seed=seed), []
+    for pose in world.tour(0.15)[:500]:
+        if all(pose.distance_to(other) >= 1.2 for other in spots):
+            spots.append(pose._replace(yaw=random.uniform(-3, 3)))
+    frames = list(Rig(world, Optics("equirect", (1024, 512)), seed=seed).frames(spots))
+    asked = [n % 3 == 0 or 3 * n > 2 * len(frames) for n in range(len(frames))]
+    return _split_samples("simulated tour", frames, asked)
+
+
 def from_folders(mapped, queries, most=200):
     """Each half of the map in turn. Every second query is spoiled."""
     frames, asked = (
@@ -145,14 +156,14 @@ def from_tour(folder, folds=3):
     splits += [
         [(2 * n < len(frames)) == first for n in range(len(frames))] for first in (True, False)
     ]
-    samples = []
-    for asked in splits:
-        mapped, queries = (
-            [f for f, out in zip(frames, asked, strict=True) if out == kind]
-            for kind in (False, True)
-        )
-        samples += samples_of(str(folder), mapped, queries)
-    return samples
+    return [each for asked in splits for each in _split_samples(str(folder), frames, asked)]
+
+
+def _split_samples(name, frames, asked):
+    mapped, queries = (
+        [f for f, out in zip(frames, asked, strict=True) if out == kind] for kind in (False, True)
+    )
+    return samples_of(name, mapped, queries)
 
 
 class Model:
@@ -224,11 +235,14 @@ def main():
         "--site", nargs=2, action="append", default=[], type=Path, metavar=("MAP", "QUERIES")
     )
     parser.add_argument("--tour", action="append", default=[], type=Path, metavar="PHOTOS")
-    parser.add_argument("--simulated", type=int, default=24, help="how many sites")
+    parser.add_argument("--simulated", type=int, default=14, help="how many sites")
     parser.add_argument("--write", action="store_true", help="rewrite the table")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     samples = [each for seed in range(100, 100 + options.simulated) for each in simulated(seed)]
+    samples += [
+        each for seed in range(options.simulated // 2) for each in simulated_tour(100 + seed)
+    ]
     samples += [each for folders in options.site for each in from_folders(*folders)]
     samples += [each for folder in options.tour for each in from_tour(folder)]
     model = Model(samples)

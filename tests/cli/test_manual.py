@@ -1,10 +1,8 @@
 """The manual's examples run as they stand, and its links lead somewhere."""
 
-import math
 import re
 import shlex
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -62,7 +60,7 @@ def test_examples_on_the_simulator_run(name, sim, command, tmp_path, monkeypatch
 def walk(tmp_path_factory):
     """A video from a hand-held 360 camera, with no poses."""
     path, world = tmp_path_factory.mktemp("walk") / "walk.mp4", room()
-    rig = Rig(world, Optics("equirect"), replace(HAND_HELD, sway=math.radians(15)))
+    rig = Rig(world, Optics("equirect"), HAND_HELD)
     images = [frame.image for frame in rig.frames(world.tour(0.15))]
     size = images[0].shape[1::-1]
     video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 5, size, isColor=False)

@@ -95,5 +95,6 @@ def plain(tmp_path_factory):
 def test_each_is_within_twice_the_error_of_plain_panoramas(plain, tmp_path, kind, write, name):
     metres, radians = mean_errors(kind, write, tmp_path / name)
     print(kind, name, metres, radians, plain)
-    assert metres < 2 * plain[0] < 0.06
-    assert radians < 2 * plain[1] < 0.02
+    # Video compression leaves a few millimetres, however exact the plain case is.
+    assert metres < max(2 * plain[0], 0.005) < 0.06
+    assert radians < max(2 * plain[1], 0.001) < 0.02

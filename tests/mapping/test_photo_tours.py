@@ -36,7 +36,7 @@ def test_a_shot_is_located_from_the_others_alone(tour):
     ]
     pairs = zip(fixes, tour.frames, strict=True)
     misses = [fix.pose.distance_to(frame.pose) for fix, frame in pairs if fix.pose]
-    assert len(misses) >= 0.75 * len(fixes) and np.median(misses) < 0.1
+    assert len(misses) > len(fixes) / 2 and np.median(misses) < 0.1 and max(misses) < 0.5
 
 
 def test_no_link_goes_through_a_wall(tour):

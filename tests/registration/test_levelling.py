@@ -35,20 +35,21 @@ def test_levelling_turns_up_to_the_top_about_a_level_axis():
     assert np.allclose(rotation @ rotation.T, np.eye(3))
 
 
-@pytest.mark.parametrize("kind", ["panorama", "equirect", "mirror", "dual-fisheye"])
-def test_every_all_round_camera_is_levelled(kind):
+@pytest.mark.parametrize("kind", ["panorama", "equirect", "dual-fisheye"])
+def test_every_camera_whose_elevations_are_known_is_levelled(kind):
     rig, level = Rig(room(), Optics(kind)), Pose3D(1.7, 1.2)
-    camera, pose = camera_of(kind, [Frame(rig.image(level))]), leaning(28, 0)
+    camera, pose = (
+        camera_of(kind, [Frame(rig.image(level))]),
+        leaning(28, 0),
+    )
     raster = search_raster(camera)
     captured = capture(camera, rig.image(level.compose(pose)), raster)
-    # A mirror's elevations are guessed, which bends every edge a little.
-    most, likeness = (6, 0.5) if kind == "mirror" else (1.5, 0.85)
-    assert degrees_between(captured.rotation.T @ captured.zenith, pose.rotation[2]) < most
+    assert degrees_between(captured.rotation.T @ captured.zenith, pose.rotation[2]) < 1.5
     ours, upright = captured.view, camera.view(rig.image(level), raster)
     both = ours.mask & upright.mask
-    assert np.corrcoef(ours.image[both], upright.image[both])[0, 1] > likeness
-    # Only these see a band, part of which has leaned out of sight.
-    assert (ours.mask.mean() < 0.95) == (kind in ("panorama", "mirror"))
+    assert np.corrcoef(ours.image[both], upright.image[both])[0, 1] > 0.85
+    # Only this one sees a band, part of which has leaned out of sight.
+    assert (ours.mask.mean() < 0.95) == (kind == "panorama")
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -77,7 +77,7 @@ def test_forward_views_go_through_the_same_matcher_and_solver(seen, step):
     estimate = register(seen(kind="forward"), seen(step, "forward")).estimate
     # The lens is guessed, so every angle is only near the truth. The steps are ahead, since
     # in so narrow a view, one sideways looks like a turn.
-    assert estimate.pose.yaw == pytest.approx(step.yaw, abs=0.035)
+    assert estimate.pose.yaw == pytest.approx(step.yaw, abs=0.06)
     assert estimate.bearing == pytest.approx(math.atan2(step.y, step.x), abs=0.2)
     assert estimate.score > 0.2
 

@@ -176,9 +176,9 @@ class Linker:
             if site.has_poses
             else ()
         )
-        if site.has_geometry and chosen.is_sparse:
+        if site.has_geometry and not chosen.is_drive:
             unposed = [number for number in self._new if np.isnan(self._poses[number, 0])]
-            for pairs in in_parallel(lambda number: neighbours.by_codes(site, number), unposed):
+            for pairs in in_parallel(lambda number: neighbours.by_look(site, number), unposed):
                 yield from pairs
 
     def _measure(self, pairs: Sequence[Pair], progress: Progress) -> None:
@@ -296,7 +296,7 @@ class Linker:
     def _is_doubtful(self, pair: Pair) -> bool:
         """Photos of two like rooms match too, and with no poses nothing else tells them apart."""
         return (
-            self._chosen.is_sparse
+            not self._chosen.is_drive
             and self._length(pair) is None
             and not any(is_located(self._site, *side) for side in (pair, pair[::-1]))
         )

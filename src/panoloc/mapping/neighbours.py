@@ -1,4 +1,4 @@
-"""Which keyframes are worth matching with a new one: along its pass, by poses, or by landmarks."""
+"""Which keyframes are worth matching with a new one: along its pass, by poses, or by their look."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from panoloc.localization import ranking
+from panoloc.localization.query import Query
 from panoloc.maps import Map
+from panoloc.registration.capture import Capture
 from panoloc.sources.source import spread
 
 type Doubles = NDArray[np.float64]
@@ -67,8 +69,12 @@ def by_poses(positions: Doubles, new: range, spacing: float, *, sparse: bool) ->
                     yield number, other
 
 
-def by_codes(site: Map, number: int) -> list[Pair]:
-    others = ranking.by_codes(
-        site, site.keyframe(number).features.keypoints, np.array([number]), _BY_CODES
-    )
+def by_look(site: Map, number: int) -> list[Pair]:
+    """A photo with no pose, with those that look most like it."""
+    features, hidden = site.keyframe(number).features, np.array([number])
+    if features.is_sparse:
+        others = list(ranking.by_codes(site, features.keypoints, hidden, _BY_CODES))
+    else:
+        found = ranking.retrieve(site, Query(Capture(features.coarse), site.header), hidden=hidden)
+        others = found.places[np.argsort(-found.similarity)[:_MOST]].tolist()
     return [(number, other) for other in others]

@@ -1,8 +1,10 @@
 """Metres for a map that has only a shape: from one distance, or from the camera's height."""
 
 import numpy as np
+from scipy.special import expit
 
 from panoloc.errors import MapError
+from panoloc.mapping.neighbours import Doubles
 from panoloc.maps import MapEditor, PoseSource
 from panoloc.maps.graph import Numbers
 from panoloc.maps.keyframes import view_pose
@@ -40,15 +42,33 @@ def scale_by_height(site: MapEditor, metres: float) -> None:
         landmarks, depths, _ = site.landmarks(number)
         down = -view_pose(site.place(number)).rotation[2] @ landmarks.rays
         sure = (down > _STEEP) & (depths.sigma < _SURE_DEPTH * depths.mean)
-        drops.append((down / (depths.mean + depths.sigma))[sure])  # It lies at least so low.
-    below = np.concatenate(drops)
-    floor = float(np.quantile(below, 1 - _STRAYS)) if len(below) else 0.0
+        drops.append(
+            np.array([down / (depths.mean + 1e-9), depths.sigma / (depths.mean + 1e-9)])[:, sure]
+        )
+    below, errors = np.hstack(drops)
+    floor = _floor_of(below, errors) if len(below) else 0.0
     if (below > (1 - _FLOOR_WIDTH) * floor).sum() < max(_FEWEST_ON_FLOOR, 5 * _STRAYS * len(below)):
         raise MapError(
             f"{site.path}: too little of the floor shows to measure by; "
             f"give {option('distance')} to `align` instead"
         )
     _rescale(site, numbers, metres / floor)
+
+
+def _floor_of(below: Doubles, errors: Doubles) -> float:
+    """The likeliest, if each landmark lies on the floor or anywhere on a wall down to it.
+
+    Args:
+        below: How far each lies below the camera. `errors` are shares of that.
+    """
+    floors = np.quantile(below, 1 - _STRAYS) * np.linspace(0.8, 1.05, 101)[:, None]
+    above = expit((floors - below) / (errors * below))
+    on_floor, on_walls = above * (1 - above) / (errors * below), above / floors
+    fits = [
+        np.log(share * on_floor + (1 - share) * on_walls + _STRAYS / floors[-1]).sum(axis=1)
+        for share in (0.0, 0.03, 0.1, 0.3, 0.6, 0.9)
+    ]
+    return float(floors[np.max(fits, axis=0).argmax(), 0])
 
 
 def check_length(metres: float) -> float:

@@ -79,7 +79,8 @@ def select(spool: Spool, source: PendingPass, numbers: range, *, among_sparse: b
         *in_parallel(partial(_neighbours_fit, spool, numbers, spool.poses()), sample), strict=True
     )
     is_drive = statistics.median_high(following) < 1.5 * VIEW_STEP
-    return chosen._replace(is_sparse=statistics.median(nearest) < _SPARSE_SCORE, is_drive=is_drive)
+    is_sparse = not is_drive and statistics.median(nearest) < _SPARSE_SCORE
+    return chosen._replace(is_sparse=is_sparse, is_drive=is_drive)
 
 
 def features_of(spool: Spool, number: int, *, sparse: bool = False) -> Features:

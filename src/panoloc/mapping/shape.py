@@ -44,10 +44,12 @@ class Clues:
     Attributes:
         positions: From GPS, or given with no heading.
         odometry: Metres and radians from one place to another, by the wheels.
+        moved: Places that were given a pose after their depths were measured.
     """
 
     positions: dict[int, Sequence[float]] = field(default_factory=dict)
     odometry: dict[tuple[int, int], Pose] = field(default_factory=dict)
+    moved: set[int] = field(default_factory=set)
 
 
 class _Part(NamedTuple):
@@ -65,9 +67,8 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
     Given poses stay as given, and a part that has a frame keeps it.
     """
     light, sources = site.graph.edges, site.place_table().sources
-    if not site.has_geometry or (
-        (sources[first:] >= PoseSource.MEASURED).all() and (sources != PoseSource.UNSCALED).all()
-    ):
+    is_done = (sources[first:] >= PoseSource.MEASURED).all() and PoseSource.UNSCALED not in sources
+    if not site.has_geometry or (is_done and not clues.moved):
         return
     earlier = _components(len(site), light[np.maximum(light["start"], light["end"]) < first])
     edges = np.concatenate([np.empty(0, EDGE), *site.edge_pages()])
@@ -86,7 +87,7 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
         own = measured[parts[edges["start"][measured]] == label]
         false += _pose_part(
             site,
-            _around(site, numbers, ~is_kept, edges, own),
+            _around(site, numbers, ~is_kept | np.isin(numbers, list(clues.moved)), edges, own),
             set(numbers[is_kept].tolist()),
             clues,
         )
@@ -186,7 +187,7 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
     scales = {
         n: -math.log(site.landmarks(part.places[n].number)[1].typical)
         for n in np.flatnonzero(is_kept).tolist()
-        if _has_scale(site, part.places[n])
+        if part.places[n].number not in clues.moved and _has_scale(site, part.places[n])
     }
     placed = _placed(nodes, known, is_kept, scales, spots, wheels)
     if placed:
@@ -212,8 +213,8 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
 
 
 def _has_scale(site: MapEditor, place: Place) -> bool:
-    """Whether a kept place's depths are surely in the unit of its position already."""
-    return place.source != PoseSource.GIVEN or all(
+    """Whether a kept place's depths are in the unit of its position already."""
+    return place.source != PoseSource.GIVEN or any(
         site.place(other).source >= PoseSource.MEASURED
         for other in site.graph.edges_at(place.number)
     )

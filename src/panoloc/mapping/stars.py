@@ -182,9 +182,10 @@ def measure_star(
 
 
 def is_located(site: Map, number: int, other: int) -> bool:
-    """Whether another sparse keyframe, as a query, would get a fix from this one alone."""
+    """Whether another keyframe, as a query, would get a fix from this one alone."""
     host = site.keyframe(number)
-    found = register_far(host.features, site.keyframe(other).features, host.depths)
+    match = register_far if host.features.is_sparse else register
+    found = match(host.features, site.keyframe(other).features, host.depths)
     odds = math.exp(geometric_evidence(terms_of(host, found))) / max(len(site), FEWEST_PLACES)
     return odds / (1 + odds) >= MIN_CONFIDENCE
 
