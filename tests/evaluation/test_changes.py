@@ -32,7 +32,7 @@ def test_a_turn_is_finer_than_a_column():
 
 
 def test_a_forward_camera_cannot_be_turned():
-    with pytest.raises(CameraError, match="--rotations"):
+    with pytest.raises(CameraError, match="rotations="):
         check_can_turn(camera_of("forward")[1])
 
 

@@ -95,7 +95,7 @@ def test_frame_order_is_the_truth_without_poses():
 
 
 def test_doubtful_truth_is_refused():
-    with pytest.raises(SourceError, match="--truth stretched"):
+    with pytest.raises(SourceError, match='truth="stretched"'):
         evaluate(unposed(PLACES), unposed(QUERIES[1:]))
     with pytest.raises(SourceError, match="--truth order"):
         evaluate(PLACES, unposed(QUERIES))

@@ -78,10 +78,9 @@ def find(spool: Spool, passes: Sequence[Selection], yaw_sign: int | None) -> tup
         mounting, found_sign = _from_poses(steps.only(has_yaw), poses, given, yaw_sign)
     else:
         mounting, found_sign = _from_travel(steps, passes, poses, given), yaw_sign or 1
-    knows_handedness = mounting.knows_handedness or spool.camera.kind in _HANDED_KINDS
-    mounting = mounting._replace(knows_handedness=knows_handedness)
     _announce(mounting, found_sign)
-    return mounting, found_sign
+    knows_handedness = mounting.knows_handedness or spool.camera.kind in _HANDED_KINDS
+    return mounting._replace(knows_handedness=knows_handedness), found_sign
 
 
 def pose_between(spool: Spool, sparse: bool, pair: tuple[int, int]) -> Registration:
