@@ -38,10 +38,10 @@ def test_crops_of_different_parts_are_not_one_camera(tmp_path):
 
 
 @pytest.mark.parametrize("count", [3, 6])
-def test_a_narrow_strip_whose_ends_do_not_join_is_no_whole_circle(count):
+def test_a_narrow_strip_whose_ends_do_not_join_is_no_whole_circle(count, caplog):
     strips = [np.roll(SCENE, 100 * n, 1)[130:215, :540] for n in range(count)]
-    with pytest.raises(CameraError, match="ends don't join"):
-        choose_camera("auto", strips)
+    assert not choose_camera("auto", strips).optics.wraps
+    assert "ends don't join" in caplog.text
     assert choose_camera("panorama", strips).optics.wraps
 
 

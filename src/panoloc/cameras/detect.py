@@ -68,11 +68,12 @@ class Samples:
 
     def detect(self) -> Projection:
         if self.aspect >= MOSTLY_PANORAMAS and is_cut(self.frames):
-            raise CameraError(
-                "can't tell the camera: the strip's ends don't join, so it may not go all round; "
-                f"pass {option('camera', 'panorama')} if it does, or else a camera file with its "
-                "`covers_deg` (see docs/cameras.md)"
+            log.warning(
+                "The strip's ends don't join, so it is taken as a forward view. Pass %s if it "
+                "goes all round, or else a camera file with its `covers_deg`.",
+                option("camera", "panorama"),
             )
+            return Projection.flat("forward", self.size)
         if self.aspect >= ONLY_PANORAMAS:
             return Projection.flat("panorama", self.size)
         if self.blank and self.aspect < MOSTLY_PANORAMAS:
