@@ -68,6 +68,16 @@ def test_poses_give_the_frame_and_the_depths(path, frames, drive, tmp_path, ever
         assert rms([panoloc.Locator(site).locate(frame).pose for frame in between], between) < 0.05
 
 
+def test_two_given_poses_side_by_side_do_not_set_the_scale(frames, tmp_path):
+    clicked = {0: 0.0, 1: 0.1, 49: 0.0}  # Metres by which each is off.
+    given = [
+        replace(f, pose=f.pose.compose(Pose(clicked[n], 0, 0)) if n in clicked else None)
+        for n, f in enumerate(frames)
+    ]
+    with panoloc.build(given, tmp_path / "site.map") as site:
+        assert rms(poses_of(site), frames) < 0.3
+
+
 def test_the_cameras_height_gives_the_scale(tmp_path):
     world = simulation.room()
     rig = simulation.Rig(world, simulation.Optics("equirect"))

@@ -13,7 +13,7 @@ from panoloc.registration.solver import PoseEstimate
 
 # Two poses are one answer within this share of the scene's distance, and so many radians.
 _SAME_SPOT, _SAME_WAY = 0.3, 0.35
-_OWN_STEP = 0.3  # A keyframe's own pose errs as a step of this share of the scene's distance does.
+_OWN_STEP = 0.1  # A keyframe's own pose errs as a step of this share of the scene's distance does.
 _KERNEL = 6.0  # Standard errors. Six unknowns put even a right pose about 2.4 off.
 
 

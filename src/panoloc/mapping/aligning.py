@@ -89,7 +89,7 @@ def _take_poses(site: MapEditor, table: Path) -> Clues:
                 else Pose3D(*entry.pose[:4], *place.camera[4:])
             )
             site.set_place(place._replace(camera=pose, source=PoseSource.GIVEN))
-            clues.moved.add(place.number)
+            clues.unscaled.add(place.number)
         elif place.source == PoseSource.MEASURED or (entry and entry.pose):
             site.set_place(place._replace(source=PoseSource.UNSCALED))
         if entry and entry.pose and not entry.has_yaw:

@@ -44,12 +44,12 @@ class Clues:
     Attributes:
         positions: From GPS, or given with no heading.
         odometry: Metres and radians from one place to another, by the wheels.
-        moved: Places that were given a pose after their depths were measured.
+        unscaled: Places with given poses, whose depths are not in the unit of those yet.
     """
 
     positions: dict[int, Sequence[float]] = field(default_factory=dict)
     odometry: dict[tuple[int, int], Pose] = field(default_factory=dict)
-    moved: set[int] = field(default_factory=set)
+    unscaled: set[int] = field(default_factory=set)
 
 
 class _Part(NamedTuple):
@@ -68,8 +68,9 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
     """
     light, sources = site.graph.edges, site.place_table().sources
     is_done = (sources[first:] >= PoseSource.MEASURED).all() and PoseSource.UNSCALED not in sources
-    if not site.has_geometry or (is_done and not clues.moved):
+    if not site.has_geometry or (is_done and not clues.unscaled):
         return
+    clues.unscaled |= _given_without_scale(light, sources, first)
     earlier = _components(len(site), light[np.maximum(light["start"], light["end"]) < first])
     edges = np.concatenate([np.empty(0, EDGE), *site.edge_pages()])
     measured = np.flatnonzero(edges["information"][:, 0] > 0)
@@ -87,7 +88,7 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
         own = measured[parts[edges["start"][measured]] == label]
         false += _pose_part(
             site,
-            _around(site, numbers, ~is_kept | np.isin(numbers, list(clues.moved)), edges, own),
+            _around(site, numbers, ~is_kept | np.isin(numbers, list(clues.unscaled)), edges, own),
             set(numbers[is_kept].tolist()),
             clues,
         )
@@ -187,7 +188,7 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
     scales = {
         n: -math.log(site.landmarks(part.places[n].number)[1].typical)
         for n in np.flatnonzero(is_kept).tolist()
-        if part.places[n].number not in clues.moved and _has_scale(site, part.places[n])
+        if part.places[n].number not in clues.unscaled
     }
     placed = _placed(nodes, known, is_kept, scales, spots, wheels)
     if placed:
@@ -212,12 +213,11 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
     return false
 
 
-def _has_scale(site: MapEditor, place: Place) -> bool:
-    """Whether a kept place's depths are in the unit of its position already."""
-    return place.source != PoseSource.GIVEN or any(
-        site.place(other).source >= PoseSource.MEASURED
-        for other in site.graph.edges_at(place.number)
-    )
+def _given_without_scale(edges: NDArray[Any], sources: NDArray[Any], first: int) -> set[int]:
+    """Places with given poses whose depths were measured against a place that has none."""
+    own, other = (np.append(edges[a], edges[b]) for a, b in (("start", "end"), ("end", "start")))
+    is_loose = (sources[own] == PoseSource.GIVEN) & (sources[other] < PoseSource.MEASURED)
+    return set(own[is_loose & ((own >= first) | (other < first))].tolist())
 
 
 def _steps(edges: NDArray[Any]) -> Nodes:
