@@ -48,8 +48,7 @@ def test_where_it_cannot_tell_it_names_the_flag(image):
 
 def test_a_wide_strip_that_does_not_join_is_no_panorama():
     strips = [scenes.panorama(scene)[:, :560] for scene in SCENES]
-    with pytest.raises(CameraError, match="all round"):
-        choose_camera("auto", strips)
+    assert not choose_camera("auto", strips).optics.wraps
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_frame_order_is_the_truth_without_poses():
 def test_doubtful_truth_is_refused():
     with pytest.raises(SourceError, match='truth="stretched"'):
         evaluate(unposed(PLACES), unposed(QUERIES[1:]))
-    with pytest.raises(SourceError, match="--truth order"):
+    with pytest.raises(SourceError, match='truth="order"'):
         evaluate(PLACES, unposed(QUERIES))
     with pytest.raises(PanolocError, match="tolerance"):
         evaluate(PLACES, QUERIES, tolerance=float("nan"))
