@@ -53,7 +53,9 @@ def command(monkeypatch, capsys):
         with pytest.raises(SystemExit) as stopped:
             cli.main()
         log.handlers.clear()
-        log.setLevel(logging.NOTSET)
+        for name in [*logging.root.manager.loggerDict]:
+            if name.startswith("panoloc"):
+                logging.getLogger(name).setLevel(logging.NOTSET)
         for number, handler in handlers.items():
             signal.signal(number, handler)
         out, err = capsys.readouterr()

@@ -181,7 +181,7 @@ class Model:
         )
         for row, each in enumerate(samples):
             count = len(each.terms)
-            self.prior[row, :count] = -math.log(max(each.places, confidence.FEWEST_PLACES))
+            self.prior[row, :count] = -math.log(confidence.rivals(each.places))
             self.right[row, :count] = each.right
             for at, (kind, terms) in enumerate(each.terms):
                 for name, value in terms.items():

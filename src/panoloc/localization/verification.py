@@ -14,6 +14,7 @@ from panoloc.localization.confidence import (
     FEWEST_PLACES,
     appearance_evidence,
     geometric_evidence,
+    rivals,
     terms_of,
     total_evidence,
 )
@@ -37,7 +38,7 @@ BESIDE = 2.05
 _SAME_VIEW = 0.4  # Distinct views. Verifying a place so near another adds nothing.
 _RIVAL = 0.8  # The share of the best likeness from which a place elsewhere may be the right one.
 _AGREEMENT = 6.0  # Standard errors, over all six degrees of freedom.
-_CLOSE_FIT = 0.45  # An inlier score that codes, or a third keyframe, would add nothing to.
+_FIT, _CLOSE_FIT = 0.28, 0.45  # Inlier scores that codes, and a third keyframe, add nothing to.
 _SURE = 10.0  # Odds on a place at which no wider search is worth its time.
 
 
@@ -87,7 +88,9 @@ class Observation(NamedTuple):
 
     def belief(self, places: int) -> Doubles:
         """Each ranked place's probability, if being off the map was as likely as on it."""
-        odds = np.exp(self.evidence) / max(places, FEWEST_PLACES)
+        odds = np.exp(self.evidence) / (
+            rivals(places) if self.hypotheses else max(places, FEWEST_PLACES)
+        )
         return np.asarray(odds / (odds.sum() + 1))
 
 
@@ -155,11 +158,14 @@ def verify(
         if at not in hypotheses or hypothesis.evidence > hypotheses[at].evidence:
             hypotheses[at] = hypothesis
 
-    def fits() -> bool:
-        return any(each.found.rough.score >= _CLOSE_FIT for each in hypotheses.values())
+    def fits(least: float) -> bool:
+        return any(
+            each.found.rough.score >= least and each.evidence > math.log(_SURE * FEWEST_PLACES)
+            for each in hypotheses.values()
+        )
 
     def is_sure() -> bool:
-        odds = min(max(chance, 1 / max(len(site), FEWEST_PLACES)), 1.0)
+        odds = min(max(chance, 1 / rivals(len(site))), 1.0)
         return max(each.evidence for each in hypotheses.values()) > math.log(_SURE / odds)
 
     order = worth_verifying(site, ranking) if order is None else order
@@ -167,13 +173,13 @@ def verify(
         site.graph.around(int(ranking.places[order[0]]), BESIDE) if order[FEWEST:] else NO_PLACES
     )
     for count, at in enumerate(order):
-        if count >= FEWEST and ranking.places[at] in beside and fits() and is_sure():
+        if count >= FEWEST and ranking.places[at] in beside and fits(_CLOSE_FIT):
             continue
         if ranking.places[at] not in site.code_index.codes or not (count or ranking.by_codes):
             attempt(at, by_codes=False)
     for at in ranking.by_codes:
         attempt(at, by_codes=True)
-    if widen and len(site.code_index.codes) < len(site) and not (fits() or is_sure()):
+    if widen and len(site.code_index.codes) < len(site) and not (fits(_FIT) or is_sure()):
         fitted = max(hypotheses, key=lambda at: hypotheses[at].evidence)
         ranking, likely = at_other_heights(site, query, ranking, RETRIED, hidden)
         for count, at in enumerate(

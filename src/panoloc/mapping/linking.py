@@ -14,11 +14,12 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from panoloc.geometry import Pose3D
+from panoloc.localization.fix import MIN_CONFIDENCE
 from panoloc.mapping import neighbours
 from panoloc.mapping.neighbours import Doubles, Pair
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.selection import Selection
-from panoloc.mapping.stars import CLEAR_SCORE, Measurement, Star, is_located, measure_star
+from panoloc.mapping.stars import CLEAR_SCORE, Measurement, Star, confidence_in, measure_star
 from panoloc.maps import Edge, Kind, MapEditor
 from panoloc.maps.edges import LEAST_SPAN, direction_of
 from panoloc.maps.keyframes import Quality
@@ -35,6 +36,7 @@ JUMP = 5
 TOUCH = 0.12
 _LEAST_MISFIT = 0.005  # Even exact poses leave this much, from the depths.
 _OWN_MISFIT = 0.02  # Poses that the images themselves give leave about this much.
+_BEYOND_TWINS = 0.9995  # The confidence that identical corridors, seen coarsely, stay below.
 _BELIEVABLE = (0.1, 150)  # Metres to a scene.
 
 
@@ -285,7 +287,7 @@ class Linker:
         best = max(sides, key=lambda side: self._measured[side].score, default=None)
         if best is None or self._measured[best].score < CLEAR_SCORE:
             return None
-        if self._is_doubtful(pair):
+        if self._is_doubtful(pair, MIN_CONFIDENCE if self._chosen.is_sparse else _BEYOND_TWINS):
             return None
         if self._measured[best].parallax < LEAST_PARALLAX and span > 0.5 and length is not None:
             return None
@@ -293,12 +295,12 @@ class Linker:
             return self._edge(best, Kind.NEIGHBOUR, apart)._replace(drivable=False)
         return self._edge(best, Kind.NEIGHBOUR, span)
 
-    def _is_doubtful(self, pair: Pair) -> bool:
+    def _is_doubtful(self, pair: Pair, least: float = MIN_CONFIDENCE) -> bool:
         """Photos of two like rooms match too, and with no poses nothing else tells them apart."""
         return (
             not self._chosen.is_drive
             and self._length(pair) is None
-            and not any(is_located(self._site, *side) for side in (pair, pair[::-1]))
+            and all(confidence_in(self._site, *side) < least for side in (pair, pair[::-1]))
         )
 
     def _edge(self, pair: Pair, kind: Kind, span: float | None = None) -> Edge:

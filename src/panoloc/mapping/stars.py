@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.geometry import Pose3D, wrap
-from panoloc.localization.confidence import FEWEST_PLACES, geometric_evidence, terms_of
-from panoloc.localization.fix import MIN_CONFIDENCE
+from panoloc.localization.confidence import geometric_evidence, rivals, terms_of
 from panoloc.maps import Keyframe, Map
 from panoloc.registration.depth import PAIR_ERROR, Depths, fuse_depths
 from panoloc.registration.far import Course
@@ -181,13 +180,13 @@ def measure_star(
     )
 
 
-def is_located(site: Map, number: int, other: int) -> bool:
-    """Whether another keyframe, as a query, would get a fix from this one alone."""
+def confidence_in(site: Map, number: int, other: int) -> float:
+    """Of the fix that another keyframe, as a query, would get from this one alone."""
     host = site.keyframe(number)
     match = register_far if host.features.is_sparse else register
     found = match(host.features, site.keyframe(other).features, host.depths)
-    odds = math.exp(geometric_evidence(terms_of(host, found))) / max(len(site), FEWEST_PLACES)
-    return odds / (1 + odds) >= MIN_CONFIDENCE
+    odds = math.exp(geometric_evidence(terms_of(host, found))) / rivals(len(site))
+    return odds / (1 + odds)
 
 
 def _look_alike(site: Map, host: Keyframe, depths: Depths, other: int) -> float:
