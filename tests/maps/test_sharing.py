@@ -32,9 +32,14 @@ def test_one_map_serves_several_threads(made, path):
             assert list(pool.map(ask, made.frames * 2)) == alone * 2
 
 
+def brief(fix):
+    """Code that was just compiled may differ in its last digits from that which was loaded."""
+    return f"{fix.place} {fix.confidence:.4f} {fix.pose.x:.4f}"
+
+
 def print_fix(given, image):
     locator = given if isinstance(given, panoloc.Locator) else panoloc.Locator(given)
-    print(locator.locate(image), locator.min_confidence)
+    print(brief(locator.locate(image)), locator.min_confidence)
 
 
 @pytest.mark.parametrize("least", [None, 0.25], ids=["map", "locator"])
@@ -45,7 +50,7 @@ def test_a_map_or_a_locator_can_be_sent_to_another_process(made, path, monkeypat
         locator, image = panoloc.Locator(site, min_confidence=least or 0.9), made.frames[4].image
         fix = locator.locate(image)
         ended = run(print_fix, locator if least else site, image)
-    assert fix.place == 4 and ended == (0, f"{fix} {locator.min_confidence}\n", "")
+    assert fix.place == 4 and ended == (0, f"{brief(fix)} {locator.min_confidence}\n", "")
 
 
 def test_a_closed_map_says_so(path):
