@@ -21,7 +21,8 @@ WEIGHTS: Weights = tomllib.loads((resources.files() / "confidence.toml").read_te
 #: A tiny map is no surer of its few places than a map of this many.
 FEWEST_PLACES = 30
 _UNVERIFIED = -4.0
-_FITTED_PLACES = 300  # The largest maps that the weights are fitted on.
+#: The largest maps that the weights are fitted on.
+FITTED_PLACES = 300
 
 
 def rivals(places: int) -> float:
@@ -30,9 +31,7 @@ def rivals(places: int) -> float:
     A large map's further places seldom pass both the search and verification, so they count for
     less. The power keeps the strangers that benchmarks/speed.py answers to about one in fifty.
     """
-    return float(
-        max(min(places, _FITTED_PLACES * (places / _FITTED_PLACES) ** 0.25), FEWEST_PLACES)
-    )
+    return float(max(min(places, FITTED_PLACES * (places / FITTED_PLACES) ** 0.25), FEWEST_PLACES))
 
 
 def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:

@@ -12,6 +12,7 @@ import numpy as np
 
 from panoloc.localization.confidence import (
     FEWEST_PLACES,
+    FITTED_PLACES,
     appearance_evidence,
     geometric_evidence,
     rivals,
@@ -159,8 +160,9 @@ def verify(
             hypotheses[at] = hypothesis
 
     def fits(least: float) -> bool:
+        enough = math.log(_SURE * rivals(min(len(site), FITTED_PLACES)))
         return any(
-            each.found.rough.score >= least and each.evidence > math.log(_SURE * FEWEST_PLACES)
+            each.found.rough.score >= least and each.evidence > enough
             for each in hypotheses.values()
         )
 
