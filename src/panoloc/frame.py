@@ -32,6 +32,8 @@ class Frame:
         zenith: Which way is up, as a unit vector in the image's own frame, before any mounting:
             x towards the middle of the whole panorama, y to the left of that, z to its top edge.
             A photo's GPano pitch and roll fill it, unless both are 0.
+        focal: The focal length, as a share of the image's longer side, so that it holds when the
+            image is shrunk. A photo's EXIF fills it, if what that says is plausible.
     """
 
     image: NDArray[Any] = field(repr=False)
@@ -46,6 +48,7 @@ class Frame:
     off_plane: tuple[float, float, float] = (0.0, 0.0, 0.0)
     gravity: tuple[float, float, float] | None = None
     zenith: tuple[float, float, float] | None = None
+    focal: float | None = None
 
     def __post_init__(self) -> None:
         # Programs unpack these as x, y and yaw, whatever was given.

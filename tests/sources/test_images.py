@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image
 
 from panoloc.errors import SourceError
-from panoloc.sources import jpeg, read
+from panoloc.frame import Frame
+from panoloc.sources import as_frame, jpeg, read
 
 
 def read_image(path):
@@ -77,6 +78,37 @@ def test_jpegs_shrink_no_further_than_asked(tmp_path, picture, orientation, leas
     source = read(tmp_path, grey=True)
     assert [got for _, got in source.prepared(lambda f: f.image.shape, least)] == [shape]
     assert source.sample(1)[0].image.size == 512 * 256
+
+
+SENSOR = {"FocalLength": 18.0, "FocalPlaneXResolution": 2500.0, "ExifImageWidth": 6000}
+
+
+@pytest.mark.parametrize(
+    ("tags", "size", "focal"),
+    [
+        ({"FocalLengthIn35mmFilm": 36}, (60, 40), 1.0),
+        ({"FocalLengthIn35mmFilm": 26}, (48, 64), 0.751),
+        ({**SENSOR, "FocalPlaneResolutionUnit": 3}, (60, 40), 0.75),
+        ({**SENSOR, "FocalLengthIn35mmFilm": 0}, (60, 40), 0.295),
+        ({**SENSOR, "FocalPlaneXResolution": 72.0}, (60, 40), None),
+        ({"FocalLength": 4.2}, (60, 40), None),
+        ({"FocalLengthIn35mmFilm": 26}, (160, 40), None),
+        ({}, (60, 40), None),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_focal_length_from_exif(tmp_path, picture, tags, size, focal, suffix):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base[name]: tags[name] for name in tags})
+    Image.fromarray(picture(size=size)).save(tmp_path / f"a.{suffix}", exif=exif.tobytes())
+    (frame,) = read(tmp_path)
+    assert frame.focal == pytest.approx(focal, abs=0.001)
+
+
+@pytest.mark.parametrize("focal", [0, 525.0, float("nan"), "0.7"])
+def test_a_focal_length_must_be_a_share(picture, focal):
+    with pytest.raises(SourceError, match="share of the image's longer side"):
+        as_frame(Frame(picture(), focal=focal))
 
 
 def test_natural_order_and_stray_files(folder):

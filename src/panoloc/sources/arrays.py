@@ -17,6 +17,7 @@ from panoloc.geometry import Pose, Pose3D
 from panoloc.pixels import Pixels
 from panoloc.sources.images import Decoding, check_size
 from panoloc.sources.messages import is_image_message, message_pixels, message_time
+from panoloc.sources.metadata import MAX_FOCAL
 from panoloc.sources.source import Encoded, Source, spread
 
 
@@ -55,6 +56,13 @@ def _check_fields(frame: Frame) -> None:
     time: object = frame.time
     if time is not None and not (isinstance(time, numbers.Real) and math.isfinite(time)):
         raise SourceError(f"a frame's time must be a number of seconds, or None, not {time!r:.60}")
+    focal: object = frame.focal
+    is_share = isinstance(focal, numbers.Real) and 0 < float(focal) <= MAX_FOCAL
+    if focal is not None and not is_share:
+        raise SourceError(
+            f"a frame's focal must be a share of the image's longer side, up to {MAX_FOCAL:g}, or "
+            f"None, not {focal!r:.60}; divide a length in pixels by that side"
+        )
 
 
 def _pose(given: Any, field: str) -> Pose | Pose3D | None:

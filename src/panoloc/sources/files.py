@@ -10,7 +10,7 @@ from panoloc.errors import SourceError
 from panoloc.frame import Frame
 from panoloc.sources import names
 from panoloc.sources.images import IMAGE_SUFFIXES, Decoding, decode, file_bytes
-from panoloc.sources.metadata import read_metadata, read_zenith
+from panoloc.sources.metadata import read_focal, read_metadata, read_zenith
 from panoloc.sources.source import Encoded, Source, printable, spread
 from panoloc.sources.strays import Strays
 
@@ -74,7 +74,8 @@ class ImageFiles(Source):
         data = file_bytes(path)
         image = decode(data, decoding)
         self._strays.check(path, (image.shape[1], image.shape[0]))
-        return Frame(image, names.name_time(name), name=printable(name), zenith=read_zenith(data))
+        time, zenith, focal = names.name_time(name), read_zenith(data), read_focal(data)
+        return Frame(image, time, name=printable(name), zenith=zenith, focal=focal)
 
     def _decode_with_crop(self, path: str, decoding: Decoding) -> Frame:
         return replace(self._decode(path, base_name(path), decoding), crop=read_metadata(path).crop)

@@ -1,17 +1,26 @@
-"""What a photo says about itself: EXIF GPS, and Google's GPano XMP."""
+"""What a photo says about itself: EXIF GPS and focal length, and Google's GPano XMP."""
 
+import io
 import math
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+lazy from PIL.ExifTags import IFD, Base
+lazy from PIL.ImageFile import ImageFile
+
 from panoloc.geometry import Pose3D, wrap
+from panoloc.sources import jpeg
 from panoloc.sources.geodesy import Degrees
 from panoloc.sources.images import open_header
 
-GPS_DIRECTORY = 0x8825
 LATITUDE, LONGITUDE, STATUS, DIRECTION = 2, 4, 9, 17  # Each one's reference is the tag before it.
 GPANO = re.compile(rb"""(?<!/)GPano:(\w+)\s*(?:=\s*["']|>)\s*([^"'<\s]+)""")  # In either XML form.
+
+FILM_DIAGONAL = math.hypot(36, 24)  # Millimetres, of a frame of 35 mm film.
+UNIT_MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}  # By FocalPlaneResolutionUnit (TIFF/EP).
+MIN_FOCAL, MAX_FOCAL = 0.25, 10.0  # Lenses of 9 and 360 mm on film: 127 and 6 degrees across.
+MAX_ASPECT = 2.5  # Phones shoot up to 21:9. A longer photo is a stitched sweep.
 
 
 class Metadata(NamedTuple):
@@ -27,9 +36,7 @@ def read_metadata(path: str) -> Metadata:
     try:
         with Path(path).open("rb") as file:
             image = open_header(file)
-            # Asking a PNG for EXIF that isn't in its header would decode it.
-            has_exif = "exif" in image.info or image.format == "TIFF"
-            gps = image.getexif().get_ifd(GPS_DIRECTORY) if has_exif else {}
+            gps = _exif(image, IFD.GPSInfo)
             segments = [data for _, data in getattr(image, "applist", [])]
             xmp = image.info.get("xmp") or b"".join(segments)
         pano = {key.decode(): value for key, value in GPANO.findall(xmp)}
@@ -58,6 +65,35 @@ def read_zenith(data: bytes) -> tuple[float, float, float] | None:
         return None
     x, y, z = Pose3D(pitch=-math.radians(pitch), roll=math.radians(roll)).rotation[2].tolist()
     return x, y, z
+
+
+def read_focal(data: bytes) -> float | None:
+    """`Frame.focal`, from a whole image file."""
+    header = jpeg.read_header(data) if data.startswith(jpeg.START) else None
+    if header and data.find(b"Exif\0", 0, header.scan) < 0:
+        return None  # A robot's JPEGs have no EXIF, and are spared the import of Pillow.
+    try:
+        image = open_header(io.BytesIO(data))
+        tags = _exif(image, IFD.Exif)
+    except Exception:  # Pillow's parsers raise many kinds.
+        return None
+    short, long = sorted(image.size)
+    if not tags or not 0 < long <= MAX_ASPECT * short or b"GPano:ProjectionType" in data:
+        return None
+    film = _number(tags.get(Base.FocalLengthIn35mmFilm))
+    by_film = film / FILM_DIAGONAL * math.hypot(short, long) / long
+    # The resolution counts the pixels of the photo as it was taken, which may since have shrunk.
+    taken = max(_number(tags.get(tag)) for tag in (Base.ExifImageWidth, Base.ExifImageHeight))
+    unit = UNIT_MILLIMETRES.get(tags.get(Base.FocalPlaneResolutionUnit, 2), math.nan)
+    per_millimetre = _number(tags.get(Base.FocalPlaneXResolution)) / unit
+    by_sensor = _number(tags.get(Base.FocalLength)) * per_millimetre / max(long, taken)
+    return next((focal for focal in (by_film, by_sensor) if MIN_FOCAL <= focal <= MAX_FOCAL), None)
+
+
+def _exif(image: ImageFile, directory: int) -> dict[int, Any]:
+    # Asking a PNG for EXIF that isn't in its header would decode it.
+    has_exif = "exif" in image.info or image.format == "TIFF"
+    return image.getexif().get_ifd(directory) if has_exif else {}
 
 
 def _number(value: Any) -> float:
