@@ -187,10 +187,30 @@ def test_a_step_that_the_user_cut_is_not_followed(posed, tmp_path):
         Navigator(site, follow=0)
 
 
+def test_orders_change_on_the_way_and_the_tracker_goes_on(posed):
+    navigator, images = Navigator(posed.map), [frame.image for frame in posed.frames]
+    tracker, idle = navigator.tracker, navigator.update(images[4])
+    assert (idle.status, idle.bearing, idle.pace, idle.reason) == ("idle", None, 0, None)
+    assert idle.fix.place == 4
+    navigator.go_to(posed.truth[7].compose(Pose(0.1, 0.2)))
+    assert navigator.update(images[5]).status == "going" and navigator.places[-1] == 7
+    with pytest.raises(RouteError, match="no place is near"):
+        navigator.go_to(Pose(9, 9))
+    assert [navigator.update(image).status for image in images[6:8]] == ["going", "arrived"]
+    navigator.follow(0, reverse=True, resume=True)
+    assert navigator.update(images[7]).next_place < 7
+    assert navigator.update(0 * images[7]).reason == "blank"
+    navigator.cancel()
+    assert navigator.update(images[6]).status == "idle" and navigator.places == []
+    assert navigator.tracker is tracker
+
+
 def test_impossible_orders_are_refused(plain, teach):
-    for orders in {}, {"goal": 1, "follow": 0}, {"goal": 1, "reverse": True}, {"follow": "night"}:
+    for orders in {"goal": 1, "follow": 0}, {"goal": 1, "reverse": True}, {"follow": "night"}:
         with pytest.raises(RouteError):
             Navigator(plain.map, **orders)
+    with pytest.raises(RouteError, match="no metres"):
+        Navigator(plain.map, Pose(0, 0))
     with pytest.raises(MethodError, match="keep_views=True"):
         Navigator(teach(count=6, thin=False, method="fourier").map, 1)
 

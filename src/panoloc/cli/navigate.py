@@ -15,7 +15,7 @@ lazy from panoloc.sources import read
 
 COLUMNS = (
     *("frame", "time", "status", "place", "next_place", "bearing_deg"),
-    *("remaining_places", "remaining_m", "confidence", "pace"),
+    *("remaining_places", "remaining_m", "confidence", "pace", "reason"),
 )
 
 
@@ -44,7 +44,8 @@ def navigate(
     """Give steering advice, one row a frame. It sees no obstacles.
 
     The status is going, arrived or lost. The bearing is in degrees to the left of the robot's
-    front, and the pace is the share of its usual speed at which it may drive forward.
+    front, and the pace is the share of its usual speed at which it may drive forward. The last
+    column says why it is lost.
 
     \b
     Example:
@@ -76,5 +77,5 @@ def _row(frame: Frame, step: Step) -> tuple[Cell, ...]:
     return (
         *(frame.name, frame.time, step.status.value, step.fix.place, step.next_place),
         *(degrees(step.bearing), step.remaining_places, rounded(step.remaining_m)),
-        *(rounded(step.fix.confidence), rounded(step.pace)),
+        *(rounded(step.fix.confidence), rounded(step.pace), step.reason and step.reason.value),
     )

@@ -3,7 +3,6 @@
 import logging
 
 from panoloc.cameras import Camera, Mounting
-from panoloc.cameras.camera import checked_forward
 from panoloc.errors import CameraError
 from panoloc.maps import Map
 from panoloc.phrases import option
@@ -17,8 +16,6 @@ _CLEAR_TURN, _CLEAR_ADVICE, _BEHIND = 0.03, 0.3, 2.5
 
 def check_known(site: Map, forward: float | None, mirrored: bool | None) -> None:
     """Refuse to steer by a mounting that neither the map nor the user has settled."""
-    if forward is not None:
-        checked_forward(forward)
     unknown = {}
     if forward is None and not site.camera.mounting.knows_forward and site.camera.extent.wraps:
         unknown["which way is forward"] = option("forward")

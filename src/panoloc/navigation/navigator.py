@@ -4,13 +4,12 @@ import bisect
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
 from panoloc.cameras import CameraSpec
+from panoloc.cameras.camera import checked_forward
 from panoloc.errors import MethodError, RouteError
 from panoloc.frame import Frame
 from panoloc.geometry import Pose, wrap
@@ -24,6 +23,7 @@ from panoloc.navigation.forward_trail import ForwardTrail
 from panoloc.navigation.mounting import MirrorWatch, check_known, mounting_of
 from panoloc.navigation.plans import FollowPass, ToGoal
 from panoloc.navigation.routes import links_along, pass_places, places_of
+from panoloc.navigation.step import Status, Step, Trouble
 from panoloc.navigation.trail import CREEP, Aim, Trail
 from panoloc.phrases import option
 from panoloc.sources import as_frame, read
@@ -39,49 +39,17 @@ _AS_GOOD = 0.85  # The trail matches as well as the fix does, from this share of
 _TURN_ON_THE_SPOT = math.radians(50)
 
 
-class Status(StrEnum):
-    GOING = "going"
-    ARRIVED = "arrived"
-    LOST = "lost"
-
-
-@dataclass(frozen=True)
-class Step:
-    """Advice for one frame.
-
-    Attributes:
-        status: Equal to "going", "arrived" or "lost".
-        fix: Where the robot is, as from a `Tracker`.
-        bearing: Where to head, in radians left of the robot's front. None unless going.
-        pace: The share of its usual speed at which the robot may drive forward: less at bends and
-            near the goal, and 0 while it should only turn, or stand.
-        next_place: The place being approached.
-        remaining_places, remaining_m: To the end. Metres need a map with poses. These three are
-            None when lost, and while the robot creeps towards a familiar view to get a fix.
-    """
-
-    status: Status
-    fix: Fix
-    bearing: float | None = None
-    pace: float = 0.0
-    next_place: int | None = None
-    remaining_places: int | None = None
-    remaining_m: float | None = None
-
-
 class Navigator:
     """Leads one robot to a goal by the shortest way, or along a taught pass. It sees no obstacles.
 
     Args:
-        goal: A label, a place's number or a photo, as for `route`.
-        follow: Instead, the name or number of a pass to drive whole, from its start.
-        reverse: Drive that pass from its end to its start.
-        resume: Take that pass up wherever the robot is on it.
+        goal: As for `go_to`. With neither this nor `follow`, it is idle, and only tracks.
+        follow, reverse, resume: As for the method `follow`.
         forward, mirrored: The mounting, as for `build`. Needed where the map is in doubt.
         min_confidence, camera: As for `Tracker`.
 
     Raises:
-        CameraError: While the mounting is in doubt.
+        CameraError: On any order to move, while the mounting is in doubt.
         RouteError: For an unknown goal; and from `update`, if no way leads there.
     """
 
@@ -99,33 +67,67 @@ class Navigator:
         camera: CameraSpec | None = None,
     ) -> None:
         check_open(site)
-        all_round = site.camera.extent.wraps
-        if (goal is None) == (follow is None) or (follow is None and (reverse or resume)):
-            raise RouteError("give either a goal, or a pass to follow, reverse or resume")
+        if follow is None and (reverse or resume):
+            raise RouteError("reverse and resume need a pass to follow")
+        if goal is not None and follow is not None:
+            raise RouteError("give either a goal or a pass to follow, not both")
+        if forward is not None:
+            checked_forward(forward)
+        self.map, self.tracker = site, Tracker(site, min_confidence=min_confidence, camera=camera)
+        self._camera, self._given, self._watch = camera, (forward, mirrored), MirrorWatch()
+        self._odometry: Pose | None = None
+        self._begin(None)
+        if goal is not None:
+            self.go_to(goal)
+        elif follow is not None:
+            self.follow(follow, reverse=reverse, resume=resume)
+
+    def go_to(self, goal: Any) -> None:
+        """Take the shortest way there, from the next frame on. A refused order changes nothing.
+
+        Args:
+            goal: A label, a place's number, a photo, or a `Pose` in the map's frame, which means
+                the nearest place.
+        """
+        self._check_steers()
+        self._begin(ToGoal(self.map, places_of(self.map, goal, self._camera)))
+
+    def follow(self, name: str | int, *, reverse: bool = False, resume: bool = False) -> None:
+        """Drive the pass with this name or number whole, from its start.
+
+        Args:
+            reverse: Drive it from its end to its start.
+            resume: Take it up wherever the robot is on it.
+        """
+        site, all_round = self.map, self.map.camera.extent.wraps
+        self._check_steers()
+        if reverse and not all_round:
+            raise RouteError(
+                f"{site.path}: a forward camera repeats a pass only as taught; teach the way back"
+            )
+        places = pass_places(site, name)[:: -1 if reverse else 1]
+        self._begin(FollowPass(site, places, resume or not all_round))
+
+    def cancel(self) -> None:
+        """Drop the goal, and go on tracking."""
+        self._begin(None)
+
+    def _check_steers(self) -> None:
+        site, all_round = self.map, self.map.camera.extent.wraps
         if not (site.keeps_views if all_round else site.method.name == "edges"):
             remedy = option("keep_views", True) if all_round else option("method", "edges")
             raise MethodError(
                 f"{site.path}: this {site.method.name} map can't steer; build with {remedy}"
             )
-        if reverse and not all_round:
-            raise RouteError(
-                f"{site.path}: a forward camera repeats a pass only as taught; teach the way back"
-            )
-        check_known(site, forward, mirrored)
-        self.map, self.tracker = site, Tracker(site, min_confidence=min_confidence, camera=camera)
-        self._plan: ToGoal | FollowPass
-        if follow is None:
-            self._plan = ToGoal(site, places_of(site, goal, camera))
-        else:
-            places = pass_places(site, follow)[:: -1 if reverse else 1]
-            self._plan = FollowPass(site, places, resume or not all_round)
-        self._given, self._watch = (forward, mirrored), MirrorWatch()
+        check_known(site, *self._given)
+
+    def _begin(self, plan: ToGoal | FollowPass | None) -> None:
+        self._plan = plan
         self._trail: Trail | ForwardTrail | None = None
         self._metres: list[float] = []
-        self._odometry: Pose | None = None
         self._advised, self._last_sure = 0.0, 0
         self._reached: int | None = None
-        self._closer_look = CloserLook(site)
+        self._closer_look = CloserLook(self.map)
 
     @property
     def places(self) -> list[int]:
@@ -143,17 +145,19 @@ class Navigator:
             yield frame, self._step(frame, query)
 
     def _step(self, frame: Frame, query: Query) -> Step:
-        mounting = mounting_of(self.map, self.tracker.read.camera([frame]), *self._given)
         fix, seen = self.tracker.track(query, frame)
         before, self._odometry = self._odometry, frame.odometry
         advised, self._advised = self._advised, 0.0
+        if self._plan is None:
+            return Step(Status.IDLE, fix)
+        mounting = mounting_of(self.map, self.tracker.read.camera([frame]), *self._given)
         if self._stays_arrived(fix, seen):
             return self._arrived(fix)
         aim = None if query.blank else self._aim(seen, fix)
         if aim is None or self._trail is None:
             glimpse = self._closer_look.bearing(seen, fix)
             if glimpse is None:
-                return Step(Status.LOST, fix)
+                return Step(Status.LOST, fix, reason=fix.reason or Trouble.ASTRAY)
             bearing = mounting.bearing(glimpse)
             return Step(Status.GOING, fix, bearing, _paced(CREEP, bearing))
         self._closer_look.forget()
@@ -212,6 +216,7 @@ class Navigator:
         if self.map.has_geometry:
             aim = trail.aim(query) if trail else None
             return aim if aim and aim.score >= _SURE_SCORE else None
+        assert self._plan
         # A forward camera seldom gets sure standing still, but a pass is begun at its start.
         expected = _stretch(trail, 0, _ON) if trail else self._plan.expected(_ON / 2)
         if fix.confidence < _LIKELY or fix.candidates[0].place not in expected:
@@ -219,6 +224,7 @@ class Navigator:
         return (trail or self._replanned(fix.candidates[0].place)).aim(query)
 
     def _replanned(self, place: int) -> Trail | ForwardTrail:
+        assert self._plan
         places, self._last_sure = self._plan.way_from(place), 0
         self._trail = (Trail if self.map.has_geometry else ForwardTrail)(self.map, places)
         if self.map.has_poses:

@@ -9,8 +9,10 @@ import numpy as np
 
 from panoloc.cameras import CameraSpec
 from panoloc.errors import RouteError
+from panoloc.geometry import Pose, Pose3D
 from panoloc.localization import Locator
-from panoloc.maps import Link, Map
+from panoloc.localization.verification import BESIDE
+from panoloc.maps import Link, Map, PoseSource
 from panoloc.maps.map import check_open
 from panoloc.navigation.graph import edge_between, link_between, middles, shortest_way
 from panoloc.navigation.homing import one_frame
@@ -46,7 +48,8 @@ def route(
     """The shortest way. Raises RouteError if there is none.
 
     Args:
-        start, goal: Each a label, a place's number, or a photo as an array, Frame or file.
+        start, goal: Each a label, a place's number, a photo as an array, Frame or file, or a
+            `Pose` in the map's frame.
         camera: As for `Locator`, for photos.
         mirrored: Whether the map's images are mirror-imaged, if the map could not tell.
     """
@@ -69,6 +72,8 @@ def places_of(site: Map, goal: Any, camera: CameraSpec | None = None) -> list[in
     """
     if isinstance(goal, int | np.integer):
         return site.find(int(goal))
+    if isinstance(goal, Pose | Pose3D):
+        return [_nearest_place(site, goal)]
     if isinstance(goal, str) and not _is_photo(goal):
         return middles(site, site.find(goal))
     photo = one_frame(goal)
@@ -121,6 +126,29 @@ def views_along(site: Map, places: list[int]) -> list[float]:
         float(edge["span"]) if edge is not None and edge["drivable"] else 1.0 for edge in edges
     )
     return list(itertools.accumulate(spans, initial=0.0))
+
+
+def _nearest_place(site: Map, pose: Pose | Pose3D) -> int:
+    """A `Pose3D` also picks the floor. Only mapped ground is known to be free."""
+    if not site.has_poses:
+        raise RouteError(
+            f"{site.path}: the map has no metres, so a pose can't be a goal; "
+            "give a label or a place's number, or run `panoloc align`"
+        )
+    spot, table = pose[: 3 if isinstance(pose, Pose3D) else 2], site.place_table()
+    if not np.isfinite(spot).all():
+        raise RouteError(f"a goal's position must be finite, not {spot}")
+    apart = np.linalg.norm(table.cameras[:, : len(spot)] - spot, axis=1)
+    apart[table.sources < PoseSource.MEASURED] = np.inf
+    place = int(apart.argmin())
+    # Any spot on a link is near one of its ends, however far apart they are.
+    halfway = max((link.length / 2 for link in site.links(place)), default=0.0)
+    if apart[place] > halfway + BESIDE * (site.graph.spacing(place) or 0.0):
+        raise RouteError(
+            f"{site.path}: no place is near ({pose.x:g}, {pose.y:g}); the nearest, place {place}, "
+            f"is {apart[place]:.1f} m from it"
+        )
+    return place
 
 
 def _guessed_link(site: Map, start: int, end: int) -> Link:
