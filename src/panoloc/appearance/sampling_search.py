@@ -1,4 +1,4 @@
-"""Ranking windows, down to single pixels, by how far they lower the uncertainty (eq. 6)."""
+"""WindowRanking windows, down to single pixels, by how far they lower the uncertainty (eq. 6)."""
 
 import heapq
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ type Search = Literal["greedy", "simple"]
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class WindowRanking:
     """Windows, the best first. Information is the fall in U from that of the prior.
 
     Attributes:
@@ -46,7 +46,7 @@ def rank_windows(
     count: int | None = None,
     search: Search = "greedy",
     progress: Progress = silent,
-) -> Ranking:
+) -> WindowRanking:
     """Cut the image into a grid of windows and rank them.
 
     Windows at the right and bottom edges may be smaller. Wholly masked ones are left out.
@@ -77,7 +77,7 @@ def rank_windows(
     down, across = np.divmod(numbers, -(-columns // width))
     top, left = down * height, across * width
     boxes = [top, left, np.minimum(height, rows - top), np.minimum(width, columns - left)]
-    return Ranking(numbers, np.stack(boxes, axis=1), alone, np.cumsum(gains), prior.mask)
+    return WindowRanking(numbers, np.stack(boxes, axis=1), alone, np.cumsum(gains), prior.mask)
 
 
 _Ranked = tuple[NDArray[np.intp], NDArray[np.float64], NDArray[np.float64]]
@@ -111,7 +111,7 @@ def _rank_blocks(
 
     precision = np.eye(prior.deviations.shape[1])
     order, gains = [], []
-    for _ in progress(range(count), "Ranking windows", count):
+    for _ in progress(range(count), "WindowRanking windows", count):
         whiten = whitening(precision)
         _, number = heapq.heappop(heap)
         while True:

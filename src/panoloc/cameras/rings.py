@@ -14,7 +14,7 @@ from panoloc.cameras.images import Array, shrunk, size_of
 from panoloc.cameras.lenses import Lens
 from panoloc.cameras.projection import MIRRORS, Projection
 
-type Window = tuple[slice, slice]
+type Region = tuple[slice, slice]
 
 SEARCH_SIDE = 320  # Circles are sought in frames of this size.
 HUB_SIDE = 128
@@ -125,7 +125,7 @@ class Ring:
         needed = 0.7 * UPRIGHT if self.dark_outside(rim) else UPRIGHT
         return rim if uprightness(self.frames, optics) > needed else None
 
-    def _circles(self, window: Window, side: int, least: float, most: float) -> list[Circle]:
+    def _circles(self, window: Region, side: int, least: float, most: float) -> list[Circle]:
         """Sought at `side` pixels; `least` is a share of the short side, `most` of the long one."""
         parts = [frame[window] for frame in self.frames]
         if min(parts[0].shape) < 16:
@@ -249,7 +249,7 @@ def _rim_changes(frames: Sequence[Array], rim: Circle, shares: Array) -> Array:
     return np.asarray(np.tanh(4 * np.nan_to_num(changes)))
 
 
-def _unpadded(frames: Sequence[Array]) -> Window:
+def _unpadded(frames: Sequence[Array]) -> Region:
     """The frames less their borders of one colour, which would hide parts of a rim."""
     lowest, highest = np.min(frames, axis=0), np.max(frames, axis=0)
     rows, columns = (np.flatnonzero(highest.max(axis) - lowest.min(axis) > 4) for axis in (1, 0))

@@ -18,8 +18,6 @@ HEADING_FAILURE_DEG = 10
 #: A step in the truth this many times the usual one means that the robot was carried.
 JUMP = 5
 
-type Array = NDArray[Any]
-
 
 class Outcome(NamedTuple):
     """One query, judged. Distances are in `Results.unit`, and angles in radians.
@@ -67,7 +65,7 @@ class Scores:
         """The share of queries with a right place among the first one, two or three."""
         return float(self._right(neighbours).mean())
 
-    def precision_recall(self, neighbours: int = 1) -> tuple[Array, Array]:
+    def precision_recall(self, neighbours: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
         """Precision and recall as a threshold on the score falls; equal scores pass together.
 
         Both count the accepted queries that are right: precision as a share of those accepted,
@@ -93,7 +91,7 @@ class Scores:
         return _median(self.values("error"))
 
     @property
-    def heading_errors_deg(self) -> Array:
+    def heading_errors_deg(self) -> NDArray[Any]:
         """Their sizes, whether or not the place was right."""
         return np.asarray(np.degrees(np.abs(self.values("heading_error"))))
 
@@ -107,7 +105,7 @@ class Scores:
         errors = self.heading_errors_deg
         return _mean(errors[errors <= HEADING_FAILURE_DEG])
 
-    def heading_histogram(self) -> Array:
+    def heading_histogram(self) -> NDArray[Any]:
         """The share of queries in each degree of error up to ten, then the share of failures."""
         errors = self.heading_errors_deg
         counts = np.histogram(errors, np.arange(HEADING_FAILURE_DEG + 1))[0]
@@ -133,7 +131,7 @@ class Scores:
     def answers_near(self) -> float | None:
         return _mean([outcome.near for outcome in self.outcomes if outcome.answered])
 
-    def calibration(self) -> tuple[Array, Array, Array]:
+    def calibration(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """For each tenth of confidence in use: its mean, the share that were near, the count."""
         stated = self.values("confidence")
         near = [outcome.near for outcome in self.outcomes if outcome.confidence is not None]
@@ -154,12 +152,12 @@ class Scores:
         """The median, which a first call's set-up does not move."""
         return _median(1000 * self.values("seconds"))
 
-    def values(self, name: str) -> Array:
+    def values(self, name: str) -> NDArray[Any]:
         """One field of `Outcome`, from the outcomes that have it."""
         values = (getattr(outcome, name) for outcome in self.outcomes)
         return np.array([value for value in values if value is not None], float)
 
-    def _right(self, neighbours: int) -> Array:
+    def _right(self, neighbours: int) -> NDArray[Any]:
         if not 1 <= neighbours <= NEIGHBOURS:
             raise ValueError(f"only the first {NEIGHBOURS} neighbours are judged")
         return np.array([(outcome.rank or math.inf) <= neighbours for outcome in self.outcomes])
@@ -198,9 +196,9 @@ def _wait(leg: Sequence[Outcome]) -> float:
     return next((n for n, each in enumerate(leg, 1) if each.answered and each.near), math.inf)
 
 
-def _mean(values: Sequence[float] | Array) -> float | None:
+def _mean(values: Sequence[float] | NDArray[Any]) -> float | None:
     return float(np.mean(values)) if len(values) else None
 
 
-def _median(values: Sequence[float] | Array) -> float | None:
+def _median(values: Sequence[float] | NDArray[Any]) -> float | None:
     return float(np.median(values)) if len(values) else None

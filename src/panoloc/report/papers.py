@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from panoloc.appearance.sampling import Prior
-from panoloc.appearance.sampling_search import Ranking
+from panoloc.appearance.sampling_search import WindowRanking
 from panoloc.phrases import counted
 from panoloc.report.page import figure, note, page, tag
 
@@ -20,7 +20,7 @@ _MOST_DOTS, _MOST_BOXES = 256, 16
 _MOST_DENSE = 400  # Rows or columns of a surface, to keep a page small.
 
 
-def ranked_windows(prior: Prior, ranking: Ranking) -> Figure:
+def ranked_windows(prior: Prior, ranking: WindowRanking) -> Figure:
     """The best windows over the mean image, numbered by rank; and how much each pixel varies."""
     drawing, (ranks, spread) = _image_panels(2, prior.mask.shape, most_across=2)
     ranks.imshow(np.ma.array(prior.mean, mask=~prior.mask), cmap="gray")
@@ -44,7 +44,7 @@ def ranked_windows(prior: Prior, ranking: Ranking) -> Figure:
     return drawing
 
 
-def information_curves(rankings: Mapping[str, Ranking]) -> Figure:
+def information_curves(rankings: Mapping[str, WindowRanking]) -> Figure:
     """The fall in uncertainty U, against rank: for each window alone, and with those before it."""
     drawing = Figure((_WIDTH, 3.4), layout="constrained")
     alone, together = drawing.subplots(1, 2)
@@ -85,7 +85,7 @@ def image_table(titles: Sequence[str], rows: Sequence[Sequence[NDArray[Any]]]) -
 
 
 def attention_page(
-    source: str, prior: Prior, ranking: Ranking, search: str, examples: Sequence[NDArray[Any]]
+    source: str, prior: Prior, ranking: WindowRanking, search: str, examples: Sequence[NDArray[Any]]
 ) -> str:
     """A self-contained page, with `examples` of the prior's images rebuilt from the windows."""
     rows, columns = prior.mask.shape

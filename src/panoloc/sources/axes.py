@@ -18,7 +18,7 @@ from panoloc.sources.poses import Entry
 
 log = logging.getLogger(__name__)
 
-type Array = NDArray[np.float64]
+type Doubles = NDArray[np.float64]
 
 X, Y, Z = np.eye(3)
 OPTICAL = np.array([Z, -X, -Y]).T  # Its columns are forward, left and up in optical axes.
@@ -78,7 +78,7 @@ def levelled(name: str, entries: list[Entry]) -> list[Entry]:
     return _converted(name, entries, _levelling(up))
 
 
-def _motion(posed: Sequence[Entry]) -> tuple[Array, Array, Array]:
+def _motion(posed: Sequence[Entry]) -> tuple[Doubles, Doubles, Doubles]:
     """Steps of at least `STRIDE` (n, 3), rotations (m, 3, 3), and the travel in body axes."""
     steps, turns, travel = [], [], np.zeros(3)
     last = None
@@ -96,22 +96,22 @@ def _motion(posed: Sequence[Entry]) -> tuple[Array, Array, Array]:
     return path, np.reshape(turns, (-1, 3, 3)), travel / (np.linalg.norm(path, axis=1).sum() or 1)
 
 
-def _is_steep(steps: Array, up: Array) -> bool:
+def _is_steep(steps: Doubles, up: Doubles) -> bool:
     lengths = np.linalg.norm(steps, axis=1)
     steep = np.abs(steps @ up) > math.sin(MAX_SLOPE) * lengths
     return bool(lengths[steep].sum() > STEEP_SHARE * lengths.sum())
 
 
-def _is_upright(cosines: Array) -> bool:
+def _is_upright(cosines: Doubles) -> bool:
     """A tenth of the poses may lean further, as when the camera is put down."""
     return bool(np.mean(cosines < math.cos(MAX_LEAN)) <= 0.1)
 
 
-def _stands(up: Array, steps: Array, turns: Array) -> bool:
+def _stands(up: Doubles, steps: Doubles, turns: Doubles) -> bool:
     return _is_upright(-turns[:, :, 1] @ up) and not _is_steep(steps, up)
 
 
-def _find_up(steps: Array, turns: Array) -> Array:
+def _find_up(steps: Doubles, turns: Doubles) -> Doubles:
     """The direction most nearly square to the images' rows, which stay level as a camera pitches.
 
     If it never turns, that leaves a choice, which the travel settles, or else the line of sight.
@@ -120,11 +120,11 @@ def _find_up(steps: Array, turns: Array) -> Array:
     ways = steps / np.linalg.norm(steps, axis=1, keepdims=True)
     level = (turns[:, :, 0], 1.0), (ways, 0.03), (turns[:, :, 2], 1e-4)
     scatter = np.sum([weight * v.T @ v / max(len(v), 1) for v, weight in level], axis=0)
-    up: Array = np.linalg.eigh(scatter)[1][:, 0]
+    up: Doubles = np.linalg.eigh(scatter)[1][:, 0]
     return up if up @ turns[:, :, 1].sum(axis=0) < 0 else -up
 
 
-def _levelling(up: Array) -> Array:
+def _levelling(up: Doubles) -> Doubles:
     """The rotation of the world that takes `up` to z. A world that is nearly level isn't tilted."""
     world = np.eye(3) if up @ Z > abs(up @ Y) else OPTICAL.T
     x, y, z = world @ up
@@ -133,7 +133,7 @@ def _levelling(up: Array) -> Array:
     return Pose3D(pitch=math.atan2(-x, math.hypot(y, z)), roll=math.atan2(y, z)).rotation @ world
 
 
-def _converted(name: str, entries: list[Entry], world: Array | None) -> list[Entry]:
+def _converted(name: str, entries: list[Entry], world: Doubles | None) -> list[Entry]:
     """Turn an optical body to x forward, and the world by `world` if z isn't up in it."""
     if world is None:
         log.info("%s: taken as poses of an optical frame, z forward, in a world with z up", name)

@@ -17,7 +17,7 @@ MAGIC = b"#ROSBAG V2.0\n"
 MESSAGE, BAG_HEADER, INDEX, CHUNK, CHUNK_INFO, CONNECTION = (bytes([op]) for op in range(2, 8))
 LENGTH = struct.Struct("<I")
 
-type Fields = dict[bytes, bytes]
+type RecordHeader = dict[bytes, bytes]
 
 
 class Ros1Storage(ChunkedStorage):
@@ -60,7 +60,7 @@ class Ros1Storage(ChunkedStorage):
                 index[_number(fields[b"conn"])] += fields[b"time"] + LENGTH.pack(at)
         return index
 
-    def _connect(self, fields: Fields, data: bytes) -> None:
+    def _connect(self, fields: RecordHeader, data: bytes) -> None:
         about = _fields(data)
         topic = self._channels[_number(fields[b"conn"])] = fields[b"topic"].decode()
         definition = about.get(b"message_definition", b"").decode(errors="replace")
@@ -83,7 +83,7 @@ class Ros1Storage(ChunkedStorage):
                 return chunk[start:offset]
 
 
-def _records(file: BinaryIO, size: int) -> Iterator[tuple[Fields, int, int, int]]:
+def _records(file: BinaryIO, size: int) -> Iterator[tuple[RecordHeader, int, int, int]]:
     """Each whole record's header and position, and the start and length of its data."""
     at = file.tell()
     while at < size:
@@ -99,7 +99,7 @@ def _records(file: BinaryIO, size: int) -> Iterator[tuple[Fields, int, int, int]
         at = start + length
 
 
-def _fields(header: bytes) -> Fields:
+def _fields(header: bytes) -> RecordHeader:
     fields, at = {}, 0
     while at < len(header):
         end = at + 4 + LENGTH.unpack_from(header, at)[0]

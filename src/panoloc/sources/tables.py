@@ -22,7 +22,7 @@ TUM_HEADER = ["timestamp", "tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 HEADERS = {len(TUM_HEADER): TUM_HEADER, len(MATRIX): list(MATRIX)}  # For files that have none.
 
 
-class Table(NamedTuple):
+class PoseTable(NamedTuple):
     """A pose file's rows. Each has a name or a time, unless row n is meant for frame n."""
 
     entries: list[Entry]
@@ -42,13 +42,13 @@ def tum_line(time: float, pose: Pose | Pose3D) -> str:
     return f"{time:.6f} {whole.x:.6f} {whole.y:.6f} {off_plane} {qz:.9f} {qw:.9f}"
 
 
-def read_table(path: Path, scale: float | None = None, images: Path | None = None) -> Table:
+def read_table(path: Path, scale: float | None = None, images: Path | None = None) -> PoseTable:
     """A pose file of any kind. COLMAP's needs `scale`, and EuRoC's the folder of the `images`."""
     try:
         if path.is_fifo():
             raise SourceError(f"{path}: poses can't come through a pipe; save them to a file")
         if colmap.is_colmap(path):
-            return Table(colmap.read_colmap(path, scale))
+            return PoseTable(colmap.read_colmap(path, scale))
         if path.stat().st_size > MAX_BYTES:
             raise SourceError(f"{path}: over the limit of {MAX_BYTES >> 20} MiB; thin it out")
         with path.open(encoding="utf-8-sig") as lines:
@@ -60,14 +60,16 @@ def read_table(path: Path, scale: float | None = None, images: Path | None = Non
                     )
             lines.seek(0)
             table = parse_table(str(path), lines)
-        return Table(euroc.camera_poses(path, table.entries, images)) if table.is_euroc else table
+        return (
+            PoseTable(euroc.camera_poses(path, table.entries, images)) if table.is_euroc else table
+        )
     except UnicodeDecodeError:
         raise SourceError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None
     except OSError as error:
         raise SourceError(f"{path}: {error.strerror}; check the path") from None
 
 
-def parse_table(name: str, lines: Iterable[str]) -> Table:
+def parse_table(name: str, lines: Iterable[str]) -> PoseTable:
     lines = iter(lines)
     top = list(islice(lines, MAX_TITLE_LINES))
     start, separator, header = _find_header(name, top)
@@ -91,7 +93,7 @@ def parse_table(name: str, lines: Iterable[str]) -> Table:
     # A column of yaws or headings says itself that z is up.
     if not (parser.is_euroc or parser.is_bob or "yaw" in parser.columns):
         entries = to_ros_axes(name, entries)
-    return Table(entries, parser.by_row, parser.is_euroc)
+    return PoseTable(entries, parser.by_row, parser.is_euroc)
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
