@@ -4,13 +4,12 @@ import itertools
 import json
 import logging
 from collections.abc import Iterator, Sequence
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from panoloc.cli import options
-from panoloc.cli.output import degrees, print_rows, rounded
+from panoloc.cli.output import PoseFormat, degrees, print_rows, rounded
 from panoloc.errors import MapError
 from panoloc.phrases import counted
 from panoloc.report.cells import Cell
@@ -26,16 +25,9 @@ COLUMNS = (
 )
 
 
-class ExportFormat(StrEnum):
-    CSV = "csv"
-    JSONL = "jsonl"
-    TUM = "tum"
-    GEOJSON = "geojson"
-
-
 def export(
     map_file: options.MapFile,
-    form: Annotated[ExportFormat, typer.Option("--format")] = ExportFormat.CSV,
+    form: Annotated[Literal[PoseFormat, "geojson"], typer.Option("--format")] = "csv",
 ) -> None:
     """Print each place with its pose.
 
@@ -48,9 +40,9 @@ def export(
     """
     with StoredMap.open(map_file) as site:
         parts = site.graph.parts(drivable=False).tolist()
-        if form == ExportFormat.TUM:
+        if form == "tum":
             print(*_trajectory(_in_one_frame(site, parts)), sep="\n")
-        elif form == ExportFormat.GEOJSON:
+        elif form == "geojson":
             print(json.dumps(_geojson(site, parts)))
         else:
             print_rows(COLUMNS, (_row(place, parts[place.number]) for place in site.places()), form)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +9,7 @@ import typer
 
 from panoloc.cli import options
 from panoloc.cli.inputs import input_files
-from panoloc.cli.output import degrees, print_rows, rounded
+from panoloc.cli.output import PoseFormat, degrees, print_rows, rounded
 from panoloc.cli.pages import prepare_page
 from panoloc.errors import MapError
 from panoloc.phrases import counted
@@ -34,18 +33,12 @@ COLUMNS = (
 )
 
 
-class FixFormat(StrEnum):
-    CSV = "csv"
-    JSONL = "jsonl"
-    TUM = "tum"
-
-
 def locate(
     map_file: options.MapFile,
     source: options.Source,
     track: Annotated[bool, typer.Option("--track", help="The frames are one drive.")] = False,
     min_confidence: options.MinConfidence = None,
-    form: Annotated[FixFormat, typer.Option("--format")] = FixFormat.CSV,
+    form: Annotated[PoseFormat, typer.Option("--format")] = "csv",
     camera: options.OtherCamera = None,
     odometry: options.Odometry = None,
     topic: options.Topic = None,
@@ -69,7 +62,7 @@ def locate(
         raise typer.BadParameter("--odometry needs --track")
     least = MIN_CONFIDENCE if min_confidence is None else min_confidence
     with Map.open(map_file) as site:
-        if form == FixFormat.TUM and not site.has_poses:
+        if form == "tum" and not site.has_poses:
             raise MapError(f"{map_file}: the map has no poses to write as TUM; build with --poses")
         inputs = input_files([source], topic, [map_file, odometry], [camera])
         floor_plan = prepare_page(report, plan, plan_scale, inputs, overwrite)
@@ -87,8 +80,8 @@ def locate(
                 write_map_report(summary, report, overwrite, plan=floor_plan, queries=queries)
 
 
-def _print(site: Map, fixes: Iterator[tuple[Frame, Fix]], form: FixFormat) -> None:
-    if form != FixFormat.TUM:
+def _print(site: Map, fixes: Iterator[tuple[Frame, Fix]], form: PoseFormat) -> None:
+    if form != "tum":
         print_rows(COLUMNS, (_row(site, *answer) for answer in fixes), form)
         return
     for count, (frame, fix) in enumerate(fixes):

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
+from typing import Literal
 
 lazy from rich.console import Console
 lazy from rich.progress import track
@@ -19,6 +20,10 @@ from panoloc.report.cells import Cell, spreadsheet_safe
 class Format(StrEnum):
     CSV = "csv"
     JSONL = "jsonl"
+
+
+# Not a `type` statement, so that a command can extend it within another Literal.
+PoseFormat = Literal["csv", "jsonl", "tum"]
 
 
 def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Cell]], form: str = "csv") -> None:
