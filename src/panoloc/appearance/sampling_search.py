@@ -1,4 +1,4 @@
-"""WindowRanking windows, down to single pixels, by how far they lower the uncertainty (eq. 6)."""
+"""Ranking windows, down to single pixels, by how far they lower the uncertainty (eq. 6)."""
 
 import heapq
 from dataclasses import dataclass, field
