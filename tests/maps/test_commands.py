@@ -6,12 +6,13 @@ import json
 
 import numpy as np
 import pytest
-from maps.trials import graph_map, is_refusal, records, run
+from maps.trials import forge, graph_map, is_refusal, records, run, sql
 
 import panoloc
 from panoloc import Pose, maps
 from panoloc.errors import MethodError, RouteError
 from panoloc.maps import Link
+from panoloc.maps.labels import BUCKETS, label_hash
 
 
 def info(path, *options):
@@ -87,6 +88,31 @@ def test_labels_are_set_shared_and_removed(made, path):
     for place in 1, 3, 7:
         maps.label(path, place, "room")
     assert records(path) == records(made.east_map)
+
+
+def test_finding_a_label_reads_no_place(tmp_path):
+    labels = {number: f"Shelf  {number % 150}" for number in range(1, 300)}
+    path = graph_map(tmp_path / "a.map", [None] * 300, [], labels)
+    sql(path, "DELETE FROM places")
+    with maps.StoredMap.open(path) as site:
+        assert [site.find(f"shelf {n}") for n in range(1, 150)] == [
+            [n, n + 150] for n in range(1, 150)
+        ]
+        assert site.find("7") == [7]
+
+
+def test_an_open_map_finds_no_label_among_later_places(made, path):
+    with panoloc.Map.open(path) as site:
+        panoloc.build(made.west, path, append=True).close()
+        assert site.find("room") == list(range(10))
+        site.check()
+    with panoloc.Map.open(path) as site:
+        assert site.find("room") == list(range(len(site))) and len(site) > 10
+
+
+def test_an_index_that_has_lost_a_label_fails_the_check(path):
+    forge(path, "labels", label_hash("room") % BUCKETS, lambda data: data[12:])
+    assert is_refusal(run("info", path, "--check"), "index of labels")
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_flips_and_cuts_give_the_same_answer_or_our_error(made, path):
 def test_check_notices_a_change_in_any_table(made, path, table):
     shutil.copyfile(made.tour_map if table == "codes" else made.east_map, path)
     sql(path, f"UPDATE {table} SET crc = crc + 1 WHERE id = (SELECT max(id) FROM {table})")
-    with pytest.raises(MapError, match=f"damaged .record . of its {table}"):
+    with pytest.raises(MapError, match=rf"damaged .record \d+ of its {table}"):
         maps.check(path)
 
 

@@ -19,6 +19,7 @@ from panoloc.maps.file import FORMAT_VERSION, LONG_WAIT, WAIT, MapFile
 from panoloc.maps.header import MOST_PLACES, Counts, Header
 from panoloc.maps.index import KeyIndex
 from panoloc.maps.keyframes import Quality, pack_landmarks, with_typical
+from panoloc.maps.labels import pack_index
 from panoloc.maps.map import Map
 from panoloc.maps.records import Pass, Place
 from panoloc.maps.stored import StoredMap, read_header
@@ -63,6 +64,7 @@ class MapEditor(Map):
             )
         self.index.add(signature.key, signature.circular)
         self._file.put("places", number, place.pack())
+        self._labels.relabel(number, "", place.label)
         if signature.detail.size:
             self._file.put("details", number, signature.detail.tobytes())
         if packed:
@@ -99,7 +101,7 @@ class MapEditor(Map):
         del self.graph
 
     def set_place(self, place: Place) -> None:
-        self._file.put("places", place.number, place.pack())
+        _replace_place(self, place)
         self._held.cache_clear()
 
     def set_depths(self, number: int, depths: Depths, quality: Quality) -> None:
@@ -157,6 +159,7 @@ class MapEditor(Map):
     def _finish(self) -> None:
         for block in sorted(self.index.changed):
             self._file.put("blocks", block, self.index.pack(block))
+        self._labels.write()
         self._count(places=len(self), blocks=self.index.blocks)
         self.header.write(self._file)
 
@@ -167,6 +170,8 @@ def create(path: Path, header: Header, overwrite: bool) -> Iterator[MapEditor]:
     with new_file(path, overwrite, LONG_WAIT) as file:
         header = replace(header, counts=Counts())
         header.begin(file)
+        for bucket, empty in enumerate(pack_index({})):
+            file.put("labels", bucket, empty)
         editor = MapEditor(file, header, KeyIndex(header.decoy_keys[0]))
         yield editor
         if not len(editor):
@@ -200,7 +205,8 @@ def label(path: str | os.PathLike[str], place: int, name: str) -> Place:
     with _changing(Path(path), WAIT) as file:
         site = StoredMap(file, read_header(file))
         before = site.place(place)
-        file.put("places", int(place), _labelled(site, place, name).pack())
+        _replace_place(site, _labelled(site, int(place), name))
+        site._labels.write()
     return before
 
 
@@ -220,6 +226,12 @@ def _changing(path: Path, wait: float) -> Iterator[MapFile]:
 def _is_old(path: Path) -> bool:
     with contextlib.closing(MapFile.open(path)) as file:
         return file.version < FORMAT_VERSION
+
+
+def _replace_place(site: StoredMap, place: Place) -> None:
+    if (old := site.place(place.number).label) != place.label:
+        site._labels.relabel(place.number, old, place.label)
+    site._file.put("places", place.number, place.pack())
 
 
 def _labelled(site: StoredMap, number: int, label: str) -> Place:

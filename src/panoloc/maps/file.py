@@ -30,6 +30,7 @@ LARGEST = {
     "views": 2**19,
     "landmarks": 2**16,
     "codes": 2**16,
+    "labels": 2**28,
 }
 #: Seconds to wait for another program: usually, and when giving up would lose a drive.
 WAIT, LONG_WAIT = 20.0, 600.0

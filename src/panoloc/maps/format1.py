@@ -27,7 +27,8 @@ from panoloc.maps.edges import EDGE, PAGE, Kind
 from panoloc.maps.file import BUSY, FORMAT_VERSION, LARGEST, MapFile
 from panoloc.maps.header import MOST_PLACES, Header
 from panoloc.maps.keyframes import Quality, pack_landmarks, pack_mask, unpack_view, view_record
-from panoloc.maps.records import Place, PoseSource
+from panoloc.maps.labels import BUCKETS, pack_index
+from panoloc.maps.records import Place, PlaceTable, PoseSource
 from panoloc.maps.stored import making_sense, read_header
 from panoloc.maps.writing import new_file
 from panoloc.registration.depth import USUAL_DISTANCE, Depths
@@ -36,6 +37,7 @@ from panoloc.view import View
 
 log = logging.getLogger(__name__)
 
+_NEW_TABLES = ("edges", "landmarks", "codes", "labels")
 _PLACE = struct.Struct("<3dI")
 _LINK = np.dtype(
     [("to", "<u4"), ("driven", "i1"), ("bearing", "<f4"), ("turn", "<f4"), ("length", "<f4")]
@@ -73,7 +75,7 @@ class _Header(Struct):
 class OldFile(MapFile):
     """A file of format 1 that gives today's records."""
 
-    largest = {k: v for k, v in LARGEST.items() if k not in ("edges", "landmarks", "codes")} | {
+    largest = {k: v for k, v in LARGEST.items() if k not in _NEW_TABLES} | {
         "links": 2**18,
         "depths": 2**16,
     }
@@ -112,6 +114,8 @@ class OldFile(MapFile):
                 return list(map(self._landmarks, numbers))
             case "edges":
                 return [self._edges[page * PAGE : (page + 1) * PAGE].tobytes() for page in numbers]
+            case "labels":
+                return [self._labels[bucket] for bucket in numbers]
         return self._old(table, numbers)
 
     def _old(self, table: str, numbers: Sequence[int]) -> list[bytes]:
@@ -131,6 +135,10 @@ class OldFile(MapFile):
     def _mask(self) -> bytes:
         camera = self._camera
         return pack_mask(View(np.zeros(camera.shape, np.uint8), camera.mask, camera.extent))
+
+    @cached_property
+    def _labels(self) -> list[bytes]:
+        return pack_index(PlaceTable.unpack(self.batches("places", self._header.counts[0])).labels)
 
     def _new_header(self) -> bytes:
         old, survey = self._header, self._header.survey
@@ -259,4 +267,5 @@ def _record_counts(header: Header, arrays: int) -> dict[str, int]:
         "details": counts.places * bool(header.decoy_details.size),
         "views": views,
         "landmarks": views,
+        "labels": BUCKETS,
     }

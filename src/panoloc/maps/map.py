@@ -109,6 +109,7 @@ class Map(StoredMap):
         self._file.check_structure()
         self.passes()
         _ = self.graph, self.code_index
+        self._labels.check(self.place_table().labels, len(self))
         for place in progress(self.places(), "Checking", len(self)):
             if place.number % _CHECKED_AT_ONCE == 0:
                 self.details(range(len(self))[place.number : place.number + _CHECKED_AT_ONCE])

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import struct
-import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +19,7 @@ from panoloc.maps.file import FORMAT_VERSION, MapFile
 from panoloc.maps.graph import Graph
 from panoloc.maps.header import Header, TooLargeError
 from panoloc.maps.keyframes import Quality, jpeg_of, raster_of, unpack_landmarks, unpack_view
+from panoloc.maps.labels import LabelIndex, plain
 from panoloc.maps.records import Pass, Place, PlaceTable
 from panoloc.methods import Method
 from panoloc.phrases import option
@@ -74,7 +74,7 @@ class StoredMap:
     """Opens at once, however large the map and whatever its method. `Map` adds the search."""
 
     def __init__(self, file: MapFile, header: Header) -> None:
-        self._file, self.header = file, header
+        self._file, self.header, self._labels = file, header, LabelIndex(file)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
@@ -193,11 +193,12 @@ class StoredMap:
         """The places with this label, whatever its letter case; or else the one of this number."""
         if not isinstance(goal, str):
             return [self._checked(int(goal))]
-        wanted, labels = _plain(goal), self.place_table().labels
-        if found := [n for label in labels if _plain(label) == wanted for n in labels[label]]:
-            return sorted(found)
-        if wanted.isdecimal() and len(wanted) < 20:
+        # Places may have been appended since the map was opened.
+        if found := [number for number in self._labels.find(goal) if number < len(self)]:
+            return found
+        if (wanted := plain(goal)).isdecimal() and len(wanted) < 20:
             return [self._checked(int(wanted))]
+        labels = self.place_table().labels
         known = ", ".join(map(repr, sorted(labels)[:20])) or "none; add one with `panoloc label`"
         raise RouteError(f"{self.path}: no place is labelled {goal!r}; its labels are: {known}")
 
@@ -231,7 +232,3 @@ class StoredMap:
             return unpack(data)
         except _NONSENSE as error:
             raise self._file.damaged("a record makes no sense") from error
-
-
-def _plain(label: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(label.split())).casefold()
