@@ -131,6 +131,23 @@ def test_a_bad_label_changes_nothing(made, path, place, name, words):
     assert path.read_bytes() == made.east_map.read_bytes()
 
 
+def test_a_merge_may_replace_only_its_first_map(made, path):
+    maps.label(path, 8, "dock")
+    before, alias = path.read_bytes(), path.with_name("alias.map")
+    alias.symlink_to(path)
+    assert is_refusal(run("merge", made.west_map, path, "-o", alias, "--overwrite"), "an input")
+    assert is_refusal(run("merge", path, made.west_map, "-o", path), "--overwrite")
+    assert path.read_bytes() == before
+
+    def held(site):
+        return [(site.place(number), site.view_jpeg(number)) for number in range(10)]
+
+    with maps.StoredMap.open(path) as site:
+        places = held(site)
+    with panoloc.merge([path, made.west_map], path, overwrite=True) as site:
+        assert (held(site), site.find("dock"), len(site)) == (places, [8], 16)
+
+
 def test_a_report_overwrites_nothing_unasked(made, path):
     page = path.with_suffix(".html")
     page.write_text("mine")

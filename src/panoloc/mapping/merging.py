@@ -41,12 +41,13 @@ def merge(
     """Join maps into a new one, which takes the first one's camera, and return it open.
 
     Views that an earlier map knows are skipped, and the maps are linked where they overlap.
-    `method` is needed only for one of your own.
+    `path` may be the first map's, but no other's. `method` is needed only for one of your own.
     """
     if isinstance(maps, str | os.PathLike) or not maps:
         raise MapError("give a list of the maps to merge, then the new map's path")
     with contextlib.ExitStack() as stack:
         parts = [stack.enter_context(Map.open(part, method)) for part in maps]
+        _check_target(Path(path), parts)
         for part in parts:
             _check_fit(parts[0], part)
         header, mountings = parts[0].header, [part.camera.mounting for part in parts]
@@ -129,6 +130,16 @@ def _add(site: MapEditor, part: Map, progress: Progress) -> None:
         )
     for name, visited in part.passes():
         site.add_pass(name, [places[number] for number in visited])
+
+
+def _check_target(path: Path, parts: Sequence[Map]) -> None:
+    """Only the first map is copied whole, so replacing another would lose its skipped views."""
+    is_target = [path.exists() and path.samefile(part.path) for part in parts]
+    if any(is_target) and not is_target[0]:
+        raise MapError(
+            f"{path}: is also an input, and would lose the views that an earlier map knows; "
+            "name another output, or name this map first"
+        )
 
 
 def _check_fit(first: Map, other: Map) -> None:
