@@ -15,7 +15,7 @@ from panoloc.maps import Map
 from panoloc.registration.levelling import levelling
 from panoloc.registration.pairs import VIEW_STEP
 
-_CANDIDATES = 10
+_CANDIDATES = 20  # Papers on place recognition give recall at N up to this.
 _TRUSTED = 0.0  # The evidence from which a hypothesis' pose is worth having.
 _STICKY = 0.04  # A place is left only for one nearer by this share of the scene's distance.
 _LONE_ERROR = 1.0  # Metres: the uncertainty at a place with no edge, so no spacing to go by.
