@@ -25,6 +25,10 @@ def speaking_of_flags() -> Iterator[None]:
         _in_command = False
 
 
+def in_command() -> bool:
+    return _in_command
+
+
 def option(keyword: str, value: str | bool | None = None) -> str:
     """An option as the user would type it: `--camera mirror`, or in Python `camera="mirror"`."""
     if not _in_command:

@@ -22,6 +22,7 @@ def align(
         ),
     ] = None,
     camera_height: Annotated[float | None, typer.Option(help="Metres above the floor.")] = None,
+    method: options.OwnMethod = None,
 ) -> None:
     """Give a map its scale and frame, from a few poses, one distance or the camera's height.
 
@@ -35,5 +36,6 @@ def align(
         poses=poses,
         distance=distance,
         camera_height=camera_height,
+        method=method,
         progress=show_progress,
     ).close()

@@ -47,7 +47,7 @@ def build(
         str | None,
         typer.Option(
             help="edges (the default), fourier, fourier-pca, hog, eigenspace, attention or dinov2; "
-            "parameters follow a colon, as in fourier:terms=2."
+            "parameters follow a colon, as in fourier:terms=2. Your own is module:Name."
         ),
     ] = None,
     thin: Annotated[

@@ -40,6 +40,7 @@ def locate(
     min_confidence: options.MinConfidence = None,
     form: Annotated[PoseFormat, typer.Option("--format")] = "csv",
     camera: options.OtherCamera = None,
+    method: options.OwnMethod = None,
     odometry: options.Odometry = None,
     topic: options.Topic = None,
     fps: options.Fps = None,
@@ -61,7 +62,7 @@ def locate(
     if odometry and not track:
         raise typer.BadParameter("--odometry needs --track")
     least = MIN_CONFIDENCE if min_confidence is None else min_confidence
-    with Map.open(map_file) as site:
+    with Map.open(map_file, method) as site:
         if form == "tum" and not site.has_poses:
             raise MapError(f"{map_file}: the map has no poses to write as TUM; build with --poses")
         inputs = input_files([source], topic, [map_file, odometry], [camera])

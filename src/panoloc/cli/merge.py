@@ -13,6 +13,7 @@ lazy from panoloc import mapping
 def merge(
     maps: Annotated[list[Path], typer.Argument(help="Map files.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The joined map.")],
+    method: options.OwnMethod = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Join maps where they overlap. Views that an earlier map knows are skipped.
@@ -21,4 +22,4 @@ def merge(
     Example:
       panoloc merge east.map west.map -o floor.map
     """
-    mapping.merge(maps, output, overwrite=overwrite, progress=show_progress).close()
+    mapping.merge(maps, output, method=method, overwrite=overwrite, progress=show_progress).close()

@@ -35,6 +35,7 @@ def navigate(
     min_confidence: options.MinConfidence = None,
     form: options.Form = Format.CSV,
     camera: options.OtherCamera = None,
+    method: options.OwnMethod = None,
     forward_deg: options.ForwardDeg = None,
     mirrored: options.Mirrored = None,
     odometry: options.Odometry = None,
@@ -57,7 +58,7 @@ def navigate(
     if follow is None and (reverse or resume):
         raise typer.BadParameter("--reverse and --resume need --follow")
 
-    with Map.open(map_file) as site:
+    with Map.open(map_file, method) as site:
         navigator = Navigator(
             site,
             to,

@@ -37,6 +37,12 @@ OtherCamera = Annotated[
     str | None,
     typer.Option("--camera", help="For another camera than the map's: auto, its kind or its file."),
 ]
+OwnMethod = Annotated[
+    str | None,
+    typer.Option(
+        "--method", metavar="MODULE:NAME", help="Only for a map made with a method of your own."
+    ),
+]
 ForwardDeg = Annotated[
     float | None,
     typer.Option(help="How far left of the panorama's middle the front is.", callback=finite),

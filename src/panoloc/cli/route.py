@@ -31,6 +31,7 @@ def route(
         RouteFormat | None, typer.Option("--format", help="[default: text on a terminal, else csv]")
     ] = None,
     camera: options.OtherCamera = None,
+    method: options.OwnMethod = None,
     mirrored: options.Mirrored = None,
 ) -> None:
     """Give the shortest way between two places, as places and as instructions.
@@ -39,7 +40,7 @@ def route(
     Example:
       panoloc route office.map photo.jpg kitchen
     """
-    with Map.open(map_file) as site:
+    with Map.open(map_file, method) as site:
         way = navigation.route(site, start, goal, camera=camera, mirrored=mirrored)
         if form == RouteFormat.TEXT or (form is None and sys.stdout.isatty()):
             for instruction in way.instructions:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 
 from panoloc.errors import MethodError
-from panoloc.methods import Method, MethodSpec, make_method
+from panoloc.methods import Method, MethodSpec, make_method, split_method
 from panoloc.phrases import unused_name
 
 MOST_COMBINATIONS = 1000
@@ -29,7 +29,7 @@ def with_parameters(method: Method) -> str:
 
 
 def _expand(text: str) -> list[str]:
-    name, _, settings = (part.strip() for part in text.partition(":"))
+    name, settings = split_method(text)
     choices: list[list[str]] = []
     for piece in filter(None, map(str.strip, settings.split(","))):
         if "=" in piece or not choices:
