@@ -31,7 +31,10 @@ def distances(
     if query.circular:
         if blocks.dtype != np.int8 or query.key.shape != (2 * CHANNELS * HARMONICS,):
             raise MethodError(f"a circular key must be {2 * CHANNELS * HARMONICS} int8 values")
-        return _turned(query.key.astype(f32), blocks, squares, chosen)
+        key = query.key.astype(f32)
+        unit = f32(math.sqrt(key @ key + 1e-9) / _QUERY_LENGTH)
+        flat = blocks.reshape(len(blocks), len(key) * LANES)
+        return _turned(np.rint(key / unit).astype(i16), unit, flat, squares, chosen)
     probes = np.atleast_2d(query.key if query.probes is None else query.probes).astype(f32)
     return _probed(probes, blocks, squares, chosen)
 
@@ -88,19 +91,18 @@ def _plus_product(total: np.int16, a: np.int16, b: np.int16) -> np.int16:
 
 @compiled
 def _turned(
-    key: NDArray[np.float32],
+    query: NDArray[np.int16],
+    unit: np.float32,
     blocks: NDArray[np.int8],
     squares: NDArray[np.float32],
     chosen: NDArray[np.intp],
 ) -> NDArray[np.float32]:
-    unit = f32(math.sqrt((key * key).sum() + 1e-9) / _QUERY_LENGTH)
-    query = np.rint(key / unit).astype(i16)
     apart = np.empty((len(chosen), LANES), f32)
     cross, best = np.empty((2 * HARMONICS, LANES), i16), np.empty(LANES, i16)
-    block = np.empty(len(key) * LANES, i16)
+    block = np.empty(len(query) * LANES, i16)
     for row, number in enumerate(chosen):
         # Copied first, since memory is quick only when it is read in order.
-        stored = blocks[number].reshape(-1)
+        stored = blocks[number]
         for n in range(len(block)):
             block[n] = stored[n]
         for h in range(HARMONICS):

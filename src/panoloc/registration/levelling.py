@@ -29,9 +29,10 @@ _PROMINENCE, _LEAD = 2.5, 1.5
 
 def find_zenith(view: View) -> Direction | None:
     """Up, in the frame of a view that leans by up to 40 degrees; None if nothing shows it."""
-    normals = _edge_normals(view.image, view.mask, view.raster.axes, _cell_rays(view.raster))
+    normals, count = _edge_normals(view.image, view.mask, view.raster.axes, _cell_rays(view.raster))
+    normals = normals[:, :count].copy()
     starts, usual = _most_voted(normals)
-    crossings = (_refined(normals, *start) for start in starts.tolist())
+    crossings = (_refined(normals, *start) for start in starts)
     ahead, left, meeting = max(crossings, key=lambda crossing: crossing[2])
     level_ahead, level_left, level_meeting = _refined(normals, 0.0, 0.0)
     if meeting < _LEAD * level_meeting:
@@ -63,8 +64,8 @@ def _cell_rays(raster: Raster) -> Floats:
 @compiled
 def _edge_normals(
     image: NDArray[np.uint8], mask: NDArray[np.bool_], axes: Axes, rays: Floats
-) -> Floats:
-    """(4, edges) The unit normal of each clear edge's great circle, and its weight."""
+) -> tuple[Floats, int]:
+    """(4, cells) The unit normal of each clear edge's great circle, and its weight; their count."""
     rows, columns = image.shape
     tensors, sums = np.zeros((3, rows // _CELL, columns // _CELL), f32), np.zeros((3, columns), f32)
     for y in range(1, rows - 1):
@@ -126,12 +127,23 @@ def _edge_normals(
             normals[1, count] = (x * left - z * y * up) * unit / level
             normals[2, count], normals[3, count] = level * up * unit, weight
             count += abs(normals[2, count]) < _WIDEST / math.hypot(1, _WIDEST)
-    return normals[:, :count].copy()
+    return normals, count
+
+
+def _most_voted(normals: Floats) -> tuple[list[tuple[float, float]], float]:
+    """Where edges from two ways cross most, on the plane z = 1; and how well they usually do."""
+    votes, step = _votes(normals), 2 * _WIDEST / _BINS
+    crossings, starts = np.sqrt(votes[0] * votes[1].T), []
+    usual = float(crossings.sum()) / crossings.size
+    for _ in range(_STARTS):
+        i, j = divmod(int(crossings.argmax()), _BINS)
+        starts.append(((i - _BINS // 2) * step, (j - _BINS // 2) * step))
+        crossings[max(i - 2, 0) : i + 3, max(j - 2, 0) : j + 3] = 0
+    return starts, usual
 
 
 @compiled
-def _most_voted(normals: Floats) -> tuple[Floats, float]:
-    """Where edges from two ways cross most, on the plane z = 1; and how well they usually do."""
+def _votes(normals: Floats) -> Floats:
     votes, step = np.zeros((2, _BINS, _BINS), f32), 2 * _WIDEST / _BINS
     for n in range(normals.shape[1]):
         steep = int(abs(normals[0, n]) > abs(normals[1, n]))
@@ -143,13 +155,7 @@ def _most_voted(normals: Floats) -> tuple[Floats, float]:
             j = (slope * (i - _BINS // 2)) + offset / step + _BINS / 2
             if 0 <= j < _BINS:
                 votes[steep, i, int(j)] += normals[3, n]
-    crossings, starts = np.sqrt(votes[0] * votes[1].T), np.empty((_STARTS, 2), f32)
-    usual = crossings.mean()
-    for start in starts:
-        i, j = divmod(crossings.argmax(), _BINS)
-        start[0], start[1] = (i - _BINS // 2) * step, (j - _BINS // 2) * step
-        crossings[max(i - 2, 0) : i + 3, max(j - 2, 0) : j + 3] = 0
-    return starts, usual
+    return votes
 
 
 @compiled
