@@ -1,4 +1,4 @@
-"""Artificial changes to a query image: a turn of the robot, other light, occlusion and noise."""
+"""Artificial changes to a query image: a turn or a tilt, other light, occlusion and noise."""
 
 import functools
 import math
@@ -16,6 +16,7 @@ from panoloc.errors import CameraError, PanolocError
 from panoloc.phrases import option
 
 _OBSTACLES = 2
+_BLURS_ACROSS = 12  # A blur of 30 degrees in a panorama keeps the brightness and no detail.
 
 
 @dataclass(frozen=True)
@@ -27,19 +28,27 @@ class Spoil:
         occlusion: The share of the view, from 0 to 1, behind two plain full-height obstacles.
         light: From 0 to 1. At 1, gamma and exposure each change by a factor of up to 1.65, and
             one side is 50% brighter and the other 50% darker.
+        tilt_deg: The camera leans by this much, up to 90, in a random direction. What it then
+            sees and didn't before is filled with a blur.
     """
 
     noise: float = 0.0
     occlusion: float = 0.0
     light: float = 0.0
+    tilt_deg: float = 0.0
 
     def __post_init__(self) -> None:
-        for (name, value), most in zip(asdict(self).items(), (255, 1, 1), strict=True):
+        for (name, value), most in zip(asdict(self).items(), (255, 1, 1, 90), strict=True):
             if not 0 <= value <= most:
                 raise PanolocError(f"{name} must be from 0 to {most}, not {value:g}")
 
     def __str__(self) -> str:
-        return ", ".join(f"{name} {value:g}" for name, value in asdict(self).items() if value)
+        return ", ".join(f"{name} {value:g}" for name, value in self.changes.items())
+
+    @property
+    def changes(self) -> dict[str, float]:
+        """The fields that aren't 0."""
+        return {name: value for name, value in asdict(self).items() if value}
 
     def apply(
         self, image: NDArray[Any], camera: Camera, random: np.random.Generator
@@ -47,6 +56,9 @@ class Spoil:
         if self == Spoil():
             return image
         image = grey(image)
+        if self.tilt_deg:
+            towards = random.uniform(0, math.tau)
+            image = tilted(image, camera, math.radians(self.tilt_deg), towards)
         around, scene = _layout(camera.optics, size_of(image))
         gamma, exposure = np.exp(self.light * random.uniform(-0.5, 0.5, 2)).tolist()
         side = 1 + self.light / 2 * np.sin(math.tau * (around + random.random()))
@@ -87,6 +99,27 @@ def turned(image: NDArray[Any], camera: Camera, angle: float) -> NDArray[Any]:
     sense = np.sign(np.angle(left / front))
     move = cv2.getRotationMatrix2D(centre, math.degrees(sense * angle), 1)
     return cv2.warpAffine(image, move, size, flags=cv2.INTER_CUBIC)
+
+
+def tilted(image: NDArray[Any], camera: Camera, angle: float, towards: float) -> NDArray[Any]:
+    """The grey image after the camera's top leans by `angle` to the bearing `towards`."""
+    size = size_of(image)
+    rays, scene = _rays(camera, size)
+    lean = cv2.Rodrigues(angle * np.array([-math.sin(towards), math.cos(towards), 0]))[0]
+    columns, rows, seen = camera.project(rays @ lean.T, size)
+    columns, rows = (np.where(seen, each, 0).astype(np.float32) for each in (columns, rows))
+    moved = cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    # Plain grey would draw a sharp edge round the gap, which a method could match.
+    blur = cv2.blur(image, (1 + size[0] // _BLURS_ACROSS,) * 2)
+    return np.where(scene, np.where(seen, moved, blur), image)
+
+
+@functools.lru_cache(maxsize=1)
+def _rays(camera: Camera, size: Size) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each pixel's ray, and whether it has one. Those without look ahead."""
+    rays = camera.unproject(np.arange(size[0])[None], np.arange(size[1])[:, None], size)
+    scene = np.isfinite(rays).all(axis=-1)
+    return np.where(scene[..., None], rays, (1, 0, 0)), scene
 
 
 def _is_round(optics: Projection) -> bool:

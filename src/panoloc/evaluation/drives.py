@@ -12,7 +12,7 @@ from panoloc.errors import CameraError
 from panoloc.evaluation.changes import Spoil, check_can_turn, turned
 from panoloc.evaluation.image_sets import ImageSet, Record
 from panoloc.evaluation.metrics import NEIGHBOURS, Outcome, waits
-from panoloc.evaluation.results import Entrant, Run
+from panoloc.evaluation.results import AS_TAKEN, Entrant, Run
 from panoloc.evaluation.truth import Answer, Judge
 from panoloc.frame import Frame
 from panoloc.localization import MIN_CONFIDENCE, Locator, Tracker
@@ -21,7 +21,6 @@ from panoloc.maps import Map
 from panoloc.phrases import option
 from panoloc.progress import Progress
 
-AS_TAKEN = "as taken"
 _SHORTEST_LEG, _USUAL_LEG, _MOST_KIDNAPPINGS = 10, 20, 10
 
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.evaluation.image_sets import Record
+from panoloc.evaluation.intervals import Interval, Stretches
 from panoloc.geometry import Pose
 
-NEIGHBOURS = 3
+#: Recall is judged among up to so many places, as is usual in papers on place recognition.
+NEIGHBOURS = 20
 HEADING_FAILURE_DEG = 10
 #: A step in the truth this many times the usual one means that the robot was carried.
 JUMP = 5
@@ -27,7 +30,7 @@ class Outcome(NamedTuple):
         truth: The query's pose, after that turn.
         in_map: The map holds this very image.
         match, nearest: The place that the method chose, and a truly nearest one.
-        rank: The first of the three best candidates that is right, from 1; None if none is.
+        rank: The first of the 20 best candidates that is right, from 1; None if none is.
         near: The match is within a place of the truth.
         match_distance, error: From the truth to the matched place, and to the answered position.
         heading_error: None if the method gives no heading or the truth has none.
@@ -62,8 +65,12 @@ class Scores:
         return len(self.outcomes)
 
     def recall(self, neighbours: int = 1) -> float:
-        """The share of queries with a right place among the first one, two or three."""
+        """The share of queries with a right place among the first `neighbours`, up to 20."""
         return float(self._right(neighbours).mean())
+
+    def recall_interval(self, neighbours: int = 1) -> Interval:
+        """Like the other intervals it is of 95%, and allows for frames in a row being alike."""
+        return self._stretches.share(self._right(neighbours))
 
     def precision_recall(self, neighbours: int = 1) -> tuple[NDArray[Any], NDArray[Any]]:
         """Precision and recall as a threshold on the score falls; equal scores pass together.
@@ -89,6 +96,14 @@ class Scores:
     @property
     def median_error(self) -> float | None:
         return _median(self.values("error"))
+
+    @property
+    def mean_error_interval(self) -> Interval:
+        return self._stretches.mean(self.values("error"))
+
+    @property
+    def median_error_interval(self) -> Interval:
+        return self._stretches.median(self.values("error"))
 
     @property
     def heading_errors_deg(self) -> NDArray[Any]:
@@ -160,7 +175,16 @@ class Scores:
     def _right(self, neighbours: int) -> NDArray[Any]:
         if not 1 <= neighbours <= NEIGHBOURS:
             raise ValueError(f"only the first {NEIGHBOURS} neighbours are judged")
-        return np.array([(outcome.rank or math.inf) <= neighbours for outcome in self.outcomes])
+        return self._ranks <= neighbours
+
+    @cached_property
+    def _ranks(self) -> NDArray[Any]:
+        return np.array([outcome.rank or math.inf for outcome in self.outcomes])
+
+    @cached_property
+    def _stretches(self) -> Stretches:
+        frames = [outcome.query.number for outcome in self.outcomes]
+        return Stretches.of(frames, [outcome.nearest.number for outcome in self.outcomes])
 
 
 class Waits(NamedTuple):

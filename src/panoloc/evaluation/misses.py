@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from panoloc.cameras import Camera
 from panoloc.evaluation.drives import Drive
 from panoloc.evaluation.image_sets import ImageSet
-from panoloc.evaluation.results import Run, picture_key
+from panoloc.evaluation.results import Group, picture_key
 
 
 def pictures_of_misses(
-    runs: Sequence[Run], places: ImageSet, drives: Sequence[Drive], mapped: Camera
+    groups: Sequence[Group], places: ImageSet, drives: Sequence[Drive], mapped: Camera
 ) -> dict[Any, NDArray[Any]]:
     """Places by their number, and queries, as they were shown, by `picture_key`."""
-    found = [(r, miss) for r in runs for known in (False, True) for miss in r.worst_misses(known)]
+    found = [(r, miss) for g in groups for r, _ in g.runs for miss in r.worst_misses(g.in_map)]
     misses = {picture_key(run, miss): miss for run, miss in found}
     named = {place for _, miss in found for place in (miss.match, miss.nearest)}
     pictures: dict[Any, NDArray[Any]] = {

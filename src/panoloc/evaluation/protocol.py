@@ -1,26 +1,26 @@
-"""The comparison itself: build a map with each method, show it the queries, judge the answers."""
+"""The comparison itself: settle the truth and the conditions, then give each method its turn."""
 
 import logging
 import math
 import os
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
 
-from panoloc.cameras import Camera, CameraSpec, camera_of
+import numpy as np
+
+from panoloc.cameras import CameraSpec, camera_of
 from panoloc.errors import MethodError, PanolocError
 from panoloc.evaluation.changes import Spoil
-from panoloc.evaluation.descriptors import Descriptors, load_descriptors, rank
-from panoloc.evaluation.drives import AS_TAKEN, Drive, Examiner
-from panoloc.evaluation.image_sets import Images, ImageSet, open_image_sets
+from panoloc.evaluation.contest import Contest
+from panoloc.evaluation.descriptors import Descriptors
+from panoloc.evaluation.drives import Drive
+from panoloc.evaluation.image_sets import Images, open_image_sets
 from panoloc.evaluation.misses import pictures_of_misses
-from panoloc.evaluation.results import Entrant, Results, Run
-from panoloc.evaluation.sweeps import make_methods, with_parameters
+from panoloc.evaluation.results import Results
+from panoloc.evaluation.sweeps import make_methods
 from panoloc.evaluation.truth import Judge, settle_truth, thinned
 from panoloc.localization.query import CAMERA_SAMPLES
-from panoloc.mapping import build
 from panoloc.methods import Method, MethodSpec, installed_methods
 from panoloc.phrases import unused_name
 from panoloc.progress import Progress, silent
@@ -43,11 +43,13 @@ def evaluate(
     grid_spacing: float | None = None,
     truth: str = "auto",
     tolerance: float = 0.0,
-    spacing: float = 0.0,
+    spacing: float | Sequence[float] = 0.0,
     rotations: int | Sequence[float] = 0,
     spoil: Sequence[Spoil] = (),
     track: bool = False,
     seed: int = 0,
+    matrices: bool = True,
+    so_far: Callable[[Results], object] | None = None,
     progress: Progress = silent,
 ) -> Results:
     """Compare methods on queries whose true place is known.
@@ -66,15 +68,21 @@ def evaluate(
             lengths cover one route steadily; or "auto" for poses if there are any, else order.
         tolerance: A match this close to the truth is right, as well as the nearest places.
         spacing: Thin the map until its places are this far apart. Like `tolerance`, in metres,
-            or in frames if the truth is frame order.
+            or in frames if the truth is frame order. With several, the least is used for every
+            condition, and the others for the unspoiled queries.
         rotations: Show each query at this many random headings, or turned left by each of these
             angles in radians.
         spoil: Further conditions to run, beside the unspoiled one.
         track: Also run a `Tracker` over each set of queries, in order.
         seed: For the random rotations and spoiling.
+        matrices: Work out similarity matrices, which takes up to 200 more queries a method.
+        so_far: Called with the results so far whenever a method has finished, so that an
+            interrupted run need not lose them.
     """
     turns = [None] * min(rotations, MOST_ROTATIONS + 1) if isinstance(rotations, int) else rotations
-    _check(query_sets, turns, tolerance=tolerance, spacing=spacing, seed=seed)
+    spacings = np.unique(spacing).tolist() or [0.0]
+    for apart in spacings:
+        _check(query_sets, turns, tolerance=tolerance, spacing=apart, seed=seed)
     specs = installed_methods() if methods is None else methods
     entries = make_methods([specs] if isinstance(specs, str | Method) or callable(specs) else specs)
     if not entries and not descriptors:
@@ -82,40 +90,49 @@ def evaluate(
 
     passes = open_image_sets([map_images, *query_sets], poses, topic, fps, grid_spacing, progress)
     truth, (places, *queries) = settle_truth(truth, passes)
-    places = thinned(places, spacing) if spacing else places
     drives = [
         Drive(each, how, list(turns) or [0.0], query_camera, track, seed)
         for each in queries
         for how in dict.fromkeys([Spoil(), *spoil])
     ]
-    judge = Judge(places, truth, tolerance, drives[0].turning)
-    runs: list[Run] = []
-    for name, given in (descriptors or {}).items():
-        runs += _run_descriptors(unused_name(name, entries), given, judge, queries)
-    camera = camera_of(camera, places.source.sample(CAMERA_SAMPLES))
-    skipped: dict[str, str] = {}
-    for name, method in entries.items():
-        log.info("Running %s", name)
-        try:
-            runs += _run_method(name, method, camera, judge, drives, track, progress)
-        except MethodError as error:
-            if methods is not None or len(skipped) + 1 == len(entries):
-                raise
-            skipped[name] = str(error)
-            log.warning("Left out %s: %s", name, error)
-
+    judges = {
+        apart: Judge(
+            thinned(places, apart) if apart else places, truth, tolerance, drives[0].turning
+        )
+        for apart in spacings
+    }
+    judge, camera = judges[spacings[0]], camera_of(camera, places.source.sample(CAMERA_SAMPLES))
+    contest = Contest(judges, drives, camera, track, matrices, progress)
     settings: dict[str, str | float] = {
         "version": version("panoloc"),
         "seed": seed,
         "map": places.name,
-        "places": len(places),
+        "places": len(judge.places),
         "camera": camera.kind,
         "truth": truth,
         "tolerance": tolerance,
-        "spacing": spacing,
+        "spacing": spacings[0],
     }
-    pictures = pictures_of_misses(runs, places, drives, camera)
-    return Results(runs, judge.unit, judge.rule, judge.near_rule, settings, skipped, pictures)
+    results = Results([], judge.unit, judge.rule, judge.near_rule, settings, {}, {}, [*entries])
+    for name, given in (descriptors or {}).items():
+        runs = contest.run_descriptors(unused_name(name, entries), given)
+        results = replace(results, runs=[*results.runs, *runs])
+    for name, method in entries.items():
+        if so_far and results.runs:
+            so_far(results)
+        log.info("Running %s", name)
+        try:
+            results = replace(results, runs=[*results.runs, *contest.run_method(name, method)])
+        except MethodError as error:
+            if methods is not None or len(results.skipped) + 1 == len(entries):
+                raise
+            results = replace(results, skipped={**results.skipped, name: str(error)})
+            log.warning("Left out %s: %s", name, error)
+        results = replace(results, unfinished=results.unfinished[1:])
+    if so_far:
+        so_far(results)
+    pictures = pictures_of_misses(results.groups_in_full(), places, drives, camera)
+    return replace(results, pictures=pictures)
 
 
 def _check(query_sets: Sequence[Images], turns: Sequence[float | None], **sizes: float) -> None:
@@ -126,54 +143,3 @@ def _check(query_sets: Sequence[Images], turns: Sequence[float | None], **sizes:
     for name, value in sizes.items():
         if not 0 <= value < math.inf:
             raise PanolocError(f"{name} must be zero or more, not {value}")
-
-
-def _run_method(
-    name: str,
-    method: Method,
-    camera: Camera,
-    judge: Judge,
-    drives: Sequence[Drive],
-    track: bool,
-    progress: Progress,
-) -> list[Run]:
-    places = judge.places
-    posed = judge.truth == "poses"
-    frames = (frame if posed else replace(frame, pose=None) for _, frame in places.frames())
-    with (
-        tempfile.TemporaryDirectory(prefix="panoloc-") as folder,
-        build(
-            progress(frames, f"Mapping with {name}", len(places)),
-            Path(folder, "evaluated.map"),
-            camera=camera,
-            method=method,
-            thin=False,
-        ) as site,
-    ):
-        signature = site.method.describe(site.camera.view(next(places.frames())[1].image))
-        entrant = Entrant(
-            name,
-            with_parameters(site.method),
-            signature.key.nbytes + signature.detail.nbytes,
-            Path(site.path).stat().st_size / len(site),
-        )
-        by_name = {record.name: record for record in places.records}
-        records = [by_name[site.place(number).frame] for number in range(len(site))]
-        runs = []
-        for drive in drives:
-            examiner = Examiner(site, entrant, records, drive, judge, progress)
-            runs.append(examiner.locate())
-            if track:
-                runs.append(examiner.track())
-        return runs
-
-
-def _run_descriptors(
-    name: str, given: Descriptors, judge: Judge, queries: Sequence[ImageSet]
-) -> Iterator[Run]:
-    keys, *query_keys = load_descriptors(name, given, [judge.places, *queries])
-    entrant = Entrant(name, f"{keys.shape[1]} values of {keys.dtype}", keys[0].nbytes)
-    for images, vectors in zip(queries, query_keys, strict=True):
-        answers = zip(images.records, rank(judge.places, keys, vectors), strict=True)
-        outcomes = [judge.outcome(record, 0.0, answer) for record, answer in answers]
-        yield Run(entrant, images.name, AS_TAKEN, outcomes)

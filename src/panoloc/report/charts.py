@@ -1,5 +1,10 @@
-"""The charts that compare methods. Each takes scores by the name to show in the legend."""
+"""The charts that compare methods.
 
+Most take scores by the name to show in the legend. `order` lists the names in all the charts of a
+report, so that a method looks the same in each.
+"""
+
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,42 +12,95 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 
+from panoloc.evaluation.intervals import Interval
 from panoloc.evaluation.metrics import HEADING_FAILURE_DEG, NEIGHBOURS, Scores
-from panoloc.evaluation.results import TRACKED
+from panoloc.evaluation.results import TRACKED, Curve, Similarity
+from panoloc.report.figures import COLUMN, PAGE_WIDTH, for_paper
+from panoloc.report.lines import Style, bar_style, panels, shortened, styles
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, then three more.
-_COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#222222"),
-    *("#882255", "#999933", "#999999"),
-)
 _ORDINALS = ("First neighbour", "Within two neighbours", "Within three neighbours")
-_MOST_POINTS = 500
+_MOST_POINTS = 500  # On a curve, to keep a page small.
+_MARKER_GAP = 0.2  # Between the markers on a dense curve, as a share of its panel's diagonal.
+_DODGE = 0.008  # Between methods' error bars, as a share of the axis.
+_WIDE_RANGE = 20  # Errors that differ by more than this factor get a logarithmic axis.
 
 type Compared = Mapping[str, Scores]
 
 
-def precision_recall(compared: Compared) -> Figure:
-    figure, panels = _panels(compared, NEIGHBOURS)
-    for neighbours, axes in enumerate(panels, 1):
-        for scores, style in _styled(compared):
+@for_paper()
+def recall_at_n(compared: Compared, order: Sequence[str] = ()) -> Figure:
+    styled = styles(compared, order)
+    figure, [axes] = panels(styled, 1)
+    counts, marked = range(1, NEIGHBOURS + 1), [1, *range(5, NEIGHBOURS + 1, 5)]
+    for name, scores in compared.items():
+        recalls, style = [scores.recall(n) for n in counts], styled[name]
+        low, high = np.transpose([scores.recall_interval(n) for n in counts])
+        axes.fill_between(counts, low, high, color=style["color"], alpha=0.1, linewidth=0)
+        axes.plot(counts, recalls, markevery=[n - 1 for n in marked], clip_on=False, **style)
+    axes.set(xlabel="N", ylabel="Recall at N", xticks=marked, ylim=(max(axes.get_ylim()[0], 0), 1))
+    return figure
+
+
+@for_paper()
+def against(curve: Curve, across: str, unit: str, order: Sequence[str] = ()) -> Figure:
+    """Recall and the median error, with their intervals. `across` names what was varied."""
+    lines = curve.lines()
+    styled = styles(lines, order)
+    figure, (recall, error) = panels(styled, 2)
+    step = (curve.levels[-1] - curve.levels[0]) * _DODGE * min(1, 6 / len(lines))
+    errors = []
+    for number, (name, line) in enumerate(lines.items()):
+        levels = np.array(list(line)) + step * (number - (len(lines) - 1) / 2)
+        recalls = [(scores.recall(), scores.recall_interval()) for scores in line.values()]
+        medians = [(s.median_error or 0.0, s.median_error_interval) for s in line.values()]
+        _with_bars(recall, levels, recalls, styled[name])
+        _with_bars(error, levels, medians, styled[name])
+        errors += [median for median, _ in medians]
+    if 0 < min(errors) < max(errors) / _WIDE_RANGE:
+        error.set_yscale("log")
+        error.yaxis.set_minor_formatter(NullFormatter())
+    else:
+        error.set_ylim(0, None)
+    error.yaxis.set_major_formatter("{x:g}")
+    recall.set(ylabel="Recall at 1", ylim=(0, 1))
+    error.set(ylabel=f"Median error ({unit})")
+    for axes in recall, error:
+        axes.set_xlabel(across)
+        axes.xaxis.set_major_formatter("{x:g}")
+    return figure
+
+
+@for_paper()
+def precision_recall(compared: Compared, order: Sequence[str] = ()) -> Figure:
+    styled = styles(compared, order)
+    figure, row = panels(styled, len(_ORDINALS))
+    for neighbours, axes in enumerate(row, 1):
+        for number, (name, scores) in enumerate(compared.items()):
             precision, recall = scores.precision_recall(neighbours)
             some = _some(len(recall))
-            axes.plot(recall[some], precision[some], marker="o", markevery=[-1], ms=4, **style)
+            _dense(axes, recall[some], precision[some], number / len(compared), styled[name])
         _shares(axes, "Recall", "Precision", _ORDINALS[neighbours - 1])
     return figure
 
 
-def errors(compared: Compared, unit: str) -> Figure:
+@for_paper()
+def errors(compared: Compared, unit: str, order: Sequence[str] = ()) -> Figure:
     """Position errors, and beside them heading errors if any method has them."""
-    headed = [each for each in _styled(compared) if each[0].heading_failures is not None]
-    figure, panels = _panels(compared, 2 if headed else 1)
-    position, heading = panels[0], panels[-1]
-    for scores, style in _styled(compared):
+    styled = styles(compared, order)
+    headed = [name for name, scores in compared.items() if scores.heading_failures is not None]
+    handles = [
+        (Line2D([], [], **style), Patch(**bar_style(style), visible=name in headed))
+        for name, style in styled.items()
+    ]
+    figure, row = panels(styled, 2 if headed else 1, handles if headed else ())
+    position, heading = row[0], row[-1]
+    for number, (name, scores) in enumerate(compared.items()):
         ordered = np.append(0, np.sort(scores.values("error")))
-        some = _some(len(ordered))
-        position.step(ordered[some], some / len(scores), where="post", **style)
+        some, style = _some(len(ordered)), styled[name] | {"drawstyle": "steps-post"}
+        _dense(position, ordered[some], some / len(scores), number / len(compared), style)
     linear = 0.1 if unit == "m" else 1
     position.set_xscale("symlog", linthresh=linear)
     largest = position.get_xlim()[1]
@@ -54,60 +112,72 @@ def errors(compared: Compared, unit: str) -> Figure:
     if headed:
         bins = np.append(np.arange(HEADING_FAILURE_DEG), HEADING_FAILURE_DEG + 0.5)
         width = 0.84 / len(headed)
-        for number, (scores, style) in enumerate(headed):
-            left, shares = bins + 0.08 + number * width, scores.heading_histogram()
-            alpha = 1 if style["linestyle"] == "-" else 0.5
-            heading.bar(left, shares, width, align="edge", color=style["color"], alpha=alpha)
+        for number, name in enumerate(headed):
+            left, shares = bins + 0.08 + number * width, compared[name].heading_histogram()
+            used = shares > 0
+            heading.bar(left[used], shares[used], width, align="edge", **bar_style(styled[name]))
         edges = range(HEADING_FAILURE_DEG + 1)
-        heading.set_xticks([*edges, bins[-1] + 0.5], [*map(str, edges), "failed"])
+        heading.set_xticks([*edges, bins[-1] + 0.6], [*map(str, edges), "more"])
         heading.set(title="Heading", xlabel="Error (degrees)", ylabel="Queries")
+        heading.set_xlim(-0.2, bins[-1] + 1.2)
     return figure
 
 
-def calibration(compared: Compared) -> Figure:
+@for_paper()
+def calibration(compared: Compared, order: Sequence[str] = ()) -> Figure:
     """Stated against observed confidence; single frames and tracked ones side by side."""
-    modes = sorted({name.endswith(TRACKED) for name in compared})
-    figure, panels = _panels(compared, len(modes))
-    for tracked, axes in zip(modes, panels, strict=True):
-        axes.plot([0, 1], [0, 1], color="#9aa5b1", linewidth=1, linestyle=":")
-        for name, (scores, style) in zip(compared, _styled(compared), strict=True):
+    modes, styled = sorted({name.endswith(TRACKED) for name in compared}), styles(compared, order)
+    figure, row = panels(styled, len(modes))
+    for tracked, axes in zip(modes, row, strict=True):
+        axes.plot([0, 1], [0, 1], color="#9aa5b1", linewidth=0.6)
+        for name, scores in compared.items():
             if name.endswith(TRACKED) == tracked:
-                stated, observed, counts = scores.calibration()
-                axes.plot(stated, observed, alpha=0.6, **style)
-                axes.scatter(stated, observed, 8 + 150 * counts / len(scores), style["color"])
+                (stated, observed, counts), style = scores.calibration(), styled[name]
+                axes.plot(stated, observed, **style | {"marker": ""})
+                paint = {"facecolor": style["markerfacecolor"], "edgecolor": style["color"]}
+                sizes = 6 + 60 * counts / len(scores)
+                axes.scatter(stated, observed, sizes, marker=style["marker"], zorder=3, **paint)
         _shares(axes, "Stated confidence", "Observed", "Tracked" if tracked else "Single frames")
     return figure
 
 
-def _styled(compared: Compared) -> list[tuple[Scores, dict[str, Any]]]:
-    """A colour a method; its tracked run is dashed."""
-    methods = list(dict.fromkeys(name.removesuffix(TRACKED) for name in compared))
-    styled = []
-    for name, scores in compared.items():
-        again, colour = divmod(methods.index(name.removesuffix(TRACKED)), len(_COLOURS))
-        dashes = "--" if name.endswith(TRACKED) else ("-", ":", "-.")[again % 3]
-        styled.append((scores, {"color": _COLOURS[colour], "linestyle": dashes, "linewidth": 1.6}))
-    return styled
+@for_paper()
+def similarities(matrices: Mapping[str, Similarity]) -> Figure:
+    """A panel a method, each on its own scale."""
+    across = 2 if len(matrices) == 4 else min(len(matrices), 3)
+    down, width = -(-len(matrices) // across), COLUMN if across == 1 else PAGE_WIDTH
+    figure = Figure((width, down * (0.55 * width / across + 0.7)), layout="constrained")
+    for number, (name, matrix) in enumerate(matrices.items(), 1):
+        axes, finite = figure.add_subplot(down, across, number), np.ma.masked_invalid(matrix.values)
+        # A few strange views must not take the whole scale.
+        least = float(np.percentile(finite.compressed(), 2)) if finite.count() else None
+        sides = _cell_edges(matrix.places), _cell_edges(matrix.queries)
+        shown = axes.pcolormesh(*sides, finite, vmin=least, cmap="viridis", rasterized=True)
+        letters = int(13 * width / across)
+        title = textwrap.fill(shortened(name, 3 * letters), letters)
+        axes.set(title=title, xlabel="Map frame", ylabel="Query frame", ylim=sides[1][[-1, 0]])
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        figure.colorbar(shown, ax=axes, format="{x:.4g}", pad=0.02)
+    figure.set_dpi(300)  # For the matrices alone; the rest is drawn as vectors.
+    return figure
 
 
-def _panels(compared: Compared, count: int) -> tuple[Figure, Sequence[Axes]]:
-    width = min(6 * count, 12)
-    columns = max(min(len(compared), int(12 * width / (8 + max(map(len, compared))))), 1)
-    rows = -(-len(compared) // columns)
-    figure = Figure((width, 3.3 + 0.24 * rows), layout="constrained")
-    panels = list(figure.subplots(1, count, squeeze=False)[0])
-    for axes in panels:
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.set_axisbelow(True)
-        axes.grid(color="#e4e7eb")
-        axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    lines = [Line2D([], [], **style) for _, style in _styled(compared)]
-    blank = [" "] * len(lines)
-    legend = figure.legend(lines, blank, loc="outside lower center", ncols=columns, frameon=False)
-    # Set afterwards, or a name with dollar signs is a formula and one with an underscore hidden.
-    for text, name in zip(legend.get_texts(), compared, strict=True):
-        text.set(text=name, parse_math=False)
-    return figure, panels
+def _cell_edges(numbers: Any) -> Any:
+    return np.concatenate([numbers[:1] - 0.5, (numbers[1:] + numbers[:-1]) / 2, numbers[-1:] + 0.5])
+
+
+def _with_bars(
+    axes: Axes, levels: Any, points: Sequence[tuple[float, Interval]], style: Style
+) -> None:
+    low, high = np.transpose([interval for _, interval in points])
+    axes.vlines(levels, low, high, color=style["color"], linewidth=0.6, alpha=0.7)
+    axes.plot(levels, [value for value, _ in points], clip_on=False, **style)
+
+
+def _dense(axes: Axes, x: Any, y: Any, offset: float, style: Style) -> None:
+    """Markers are staggered by `offset`, from 0 to 1, so that lines that coincide all show."""
+    axes.plot(x, y, markevery=(offset * _MARKER_GAP, _MARKER_GAP) if len(x) > 1 else 1, **style)
 
 
 def _shares(axes: Axes, across: str, up: str, title: str) -> None:
@@ -116,5 +186,4 @@ def _shares(axes: Axes, across: str, up: str, title: str) -> None:
 
 
 def _some(count: int) -> Any:
-    """Indices for a curve, few enough to keep the page small."""
     return np.linspace(0, count - 1, min(count, _MOST_POINTS)).round().astype(int)

@@ -17,7 +17,7 @@ PAGE = (
     rb'(<meta name="generator" content="panoloc">'
     rb"|<meta [^>]*><title>[^<]*</title><style>\s+body \{ font: 15px/1.5 system-ui, sans-serif;)"
 )
-PICTURES = PNG, GIF, SVG = rb"\x89PNG", rb"GIF8", rb"<svg "
+PICTURES = PNG, GIF, SVG, PDF = rb"\x89PNG", rb"GIF8", rb"<svg ", rb"%PDF"
 _START_BYTES = 4096  # Enough for a page's title, which may be a file's name.
 
 

@@ -8,9 +8,10 @@ from importlib import resources
 from typing import Any
 
 from numpy.typing import NDArray
-lazy import matplotlib
 lazy from matplotlib.figure import Figure
 lazy from PIL import Image
+
+from panoloc.report.figures import svg
 
 _EMPTY_TAGS = ("br", "img", "input", "meta")
 
@@ -59,15 +60,6 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, words: bo
     head = tag("thead", tag("tr", *(tag("th", name) for name in columns))) if columns else ""
     body = tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
     return tag("div", tag("table", head, body), class_="scroll words" if words else "scroll")
-
-
-def svg(drawing: Figure) -> str:
-    """The figure as an SVG element, with the same bytes on every run."""
-    text = io.StringIO()
-    with matplotlib.rc_context({"svg.hashsalt": "panoloc"}):
-        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        drawing.savefig(text, format="svg", metadata=blank)
-    return text.getvalue()[text.getvalue().index("<svg") :]
 
 
 def figure(drawing: Figure, caption: str = "") -> Html:

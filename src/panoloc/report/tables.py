@@ -3,15 +3,38 @@
 import math
 import shutil
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from panoloc.evaluation.intervals import LEVEL
 from panoloc.evaluation.metrics import HEADING_FAILURE_DEG, JUMP, Scores
-from panoloc.evaluation.results import Group, Results, Run
+from panoloc.evaluation.results import Curve, Group, Results, Run
+from panoloc.phrases import counted
 from panoloc.report.cells import Cell
 
 type Row = dict[str, Cell]
+type Form = str | Scaled
+
+RECALL_AT = (1, 2, 3, 5, 10, 20)
+INTERVALS = f"Brackets hold {LEVEL:.0%} intervals, which allow for frames in a row being alike."
+_AXES = {
+    "noise": "Noise (grey levels)",
+    "occlusion": "Share of the view hidden",
+    "light": "Change of light",
+    "tilt_deg": "Tilt (degrees)",
+    "spacing": "Map spacing ({unit})",
+}
+
+
+class Scaled(NamedTuple):
+    """How to show a figure that may have an interval beside it."""
+
+    digits: str
+    scale: float = 1
+
+
+_PERCENT = Scaled("{:.1f}", 100)
 
 
 class Table(NamedTuple):
@@ -45,9 +68,10 @@ class Table(NamedTuple):
 def summary_rows(results: Results) -> Iterator[Row]:
     for group in results.groups():
         for run, scores in group.runs:
-            rules = {"unit": results.unit, "rule": f"{results.rule} {results.near_rule}"}
+            rules = {"unit": results.unit, "rule": f"{results.rule} {run.setup.near_rule}"}
             figures = _figures(run, scores) | _waits(run) | rules
-            yield _row(results, run, {"in_map": int(group.in_map), **figures})
+            cells = {"in_map": int(group.in_map), **figures}
+            yield _row(results, run, cells, _further_figures(scores))
 
 
 def label_rows(results: Results) -> Iterator[Row]:
@@ -55,7 +79,8 @@ def label_rows(results: Results) -> Iterator[Row]:
         for run, scores in group.runs:
             for label, part in scores.by_label().items():
                 figures = {**_figures(run, part), "unit": results.unit, "rule": results.rule}
-                yield _row(results, run, {"in_map": int(group.in_map), "label": label, **figures})
+                cells = {"in_map": int(group.in_map), "label": label, **figures}
+                yield _row(results, run, cells, _further_figures(part))
 
 
 def query_rows(results: Results) -> Iterator[Row]:
@@ -81,29 +106,72 @@ def query_rows(results: Results) -> Iterator[Row]:
                 "answered": None if each.answered is None else int(each.answered),
                 "ms": None if each.seconds is None else 1000 * each.seconds,
             }
-            yield _row(results, run, cells)
+            yield _row(results, run, cells, {})
 
 
-def accuracy_table(results: Results, group: Group) -> Table:
-    error = "{:.3f}" if results.unit == "m" else "{:.1f}"
+def recall_table(results: Results, group: Group) -> Table:
     columns = {
-        "recall_1": ("Recall at 1", "{:.1%}"),
-        "recall_2": ("Recall at 2", "{:.1%}"),
-        "recall_3": ("Recall at 3", "{:.1%}"),
-        "recall_at_full_precision": ("Recall at full precision", "{:.1%}"),
-        "mean_error": (f"Mean error ({results.unit})", error),
-        "median_error": (f"Median error ({results.unit})", error),
+        "recall_1": ("Recall at 1 (%)", _PERCENT),
+        **{f"recall_{n}": (f"At {n}", _PERCENT) for n in RECALL_AT[1:]},
+        "recall_at_full_precision": ("At full precision", _PERCENT),
+        "label_accuracy": ("Same label", _PERCENT),
+    }
+    rule = f"Queries: {len(group.runs[0][1]):,}. {results.rule} {INTERVALS}"
+    return _table("Recall", group, columns, rule)
+
+
+def error_table(results: Results, group: Group) -> Table:
+    digits, unit = _digits(results), results.unit
+    columns: dict[str, tuple[str, Form]] = {
+        "mean_error": (f"Mean error ({unit})", Scaled(digits)),
+        "median_error": (f"Median error ({unit})", Scaled(digits)),
         "heading_error_deg": ("Heading error (deg)", "{:.2f}"),
         "heading_failures": ("Heading failures", "{:.1%}"),
-        "label_accuracy": ("Same label", "{:.1%}"),
+    }
+    rule = "Every query counts, whatever its confidence."
+    if any(scores.heading_failures is not None for _, scores in group.runs):
+        rule += f" A heading over {HEADING_FAILURE_DEG} degrees off fails and is not in the mean."
+    return _table("Errors", group, columns, rule)
+
+
+def cost_table(group: Group) -> Table:
+    columns = {
         "ms_per_query": ("ms a query", "{:.2f}"),
         "descriptor_bytes": ("Descriptor bytes", "{:,}"),
         "file_bytes": ("File bytes", "{:,.0f}"),
     }
-    rule = f"Queries: {len(group.runs[0][1]):,}. {results.rule}"
-    if any(scores.heading_failures is not None for _, scores in group.runs):
-        rule += f" A heading over {HEADING_FAILURE_DEG} degrees off fails and is not in the mean."
-    return _table(group.title, group, columns, f"{rule} Bytes are for one place.")
+    return _table("Cost", group, columns, "Times are medians. Bytes are for one place.")
+
+
+def curve_tables(results: Results, curve: Curve) -> tuple[Table, Table]:
+    """Recall at 1 and the median error, with a column for each level."""
+    headings = [f"{level:g}" for level in curve.levels]
+    if curve.varied == "spacing":
+        sizes = (counted(group.setup.places, "place") for group in curve.groups)
+        headings = [f"{level} ({size})" for level, size in zip(headings, sizes, strict=True)]
+    across = axis_label(curve, results.unit)
+
+    def tabled(title: str, cell: Callable[[Scores], str], rule: str) -> Table:
+        rows = [
+            [name, *(cell(line[level]) if level in line else "-" for level in curve.levels)]
+            for name, line in curve.lines().items()
+        ]
+        return Table(title, [across, *headings], rows, rule)
+
+    def recall(scores: Scores) -> str:
+        return _ranged("{:.1f}", *(100 * v for v in (scores.recall(), *scores.recall_interval())))
+
+    def error(scores: Scores) -> str:
+        return _ranged(_digits(results), scores.median_error, *scores.median_error_interval)
+
+    return (
+        tabled("Recall at 1 (%)", recall, f"{results.rule} {INTERVALS}"),
+        tabled(f"Median error ({results.unit})", error, INTERVALS),
+    )
+
+
+def axis_label(curve: Curve, unit: str) -> str:
+    return _AXES[curve.varied].format(unit=unit)
 
 
 def confidence_table(results: Results, group: Group) -> Table:
@@ -118,7 +186,7 @@ def confidence_table(results: Results, group: Group) -> Table:
         "jumps": ("Jumps", "{}"),
         "jumps_never_recovered": ("Never recovered", "{}"),
     }
-    rule = results.near_rule
+    rule = group.setup.near_rule
     if any(run.tracked for run, _ in group.runs):
         rule += (
             " Frames are medians, counted to the first near answer after a start or a jump of "
@@ -142,16 +210,37 @@ def _label_cell(scores: Scores) -> str:
     return f"{scores.recall():.0%}" + ("" if same is None else f" ({same:.0%})")
 
 
-def _table(title: str, group: Group, columns: Mapping[str, tuple[str, str]], rule: str) -> Table:
+def _table(title: str, group: Group, columns: Mapping[str, tuple[str, Form]], rule: str) -> Table:
     """Leaves out the columns, and the methods, that have no figure."""
-    figures = {run.name: _figures(run, scores) | _waits(run) for run, scores in group.runs}
+    figures = {
+        run.name: _figures(run, scores) | _further_figures(scores) | _waits(run)
+        for run, scores in group.runs
+    }
     used = [key for key in columns if any(row[key] is not None for row in figures.values())]
     rows = [
-        [name, *("-" if row[key] is None else columns[key][1].format(row[key]) for key in used)]
+        [name, *(_cell(row, key, columns[key][1]) for key in used)]
         for name, row in figures.items()
         if any(row[key] is not None for key in used)
     ]
     return Table(title, ["Method", *(columns[key][0] for key in used)], rows, rule)
+
+
+def _cell(row: Mapping[str, Any], key: str, form: Form) -> str:
+    if row[key] is None:
+        return "-"
+    if isinstance(form, str):
+        return form.format(row[key])
+    keys = (key, f"{key}_low", f"{key}_high") if f"{key}_low" in row else (key,)
+    return _ranged(form.digits, *(form.scale * row[each] for each in keys))
+
+
+def _ranged(digits: str, value: float | None, *interval: float) -> str:
+    ends = ", ".join(map(digits.format, interval))
+    return digits.format(value) + (f" [{ends}]" if ends else "")
+
+
+def _digits(results: Results) -> str:
+    return "{:.3f}" if results.unit == "m" else "{:.1f}"
 
 
 def _figures(run: Run, scores: Scores) -> Row:
@@ -175,6 +264,18 @@ def _figures(run: Run, scores: Scores) -> Row:
     }
 
 
+def _further_figures(scores: Scores) -> Row:
+    intervals = {
+        "recall_1": scores.recall_interval(),
+        "mean_error": scores.mean_error_interval,
+        "median_error": scores.median_error_interval,
+    }
+    cells: Row = {f"recall_{n}": scores.recall(n) for n in RECALL_AT[3:]}
+    for name, (low, high) in intervals.items():
+        cells |= {f"{name}_low": low, f"{name}_high": high}
+    return cells
+
+
 def _waits(run: Run) -> Row:
     cells: Row = {
         "first_fix_frames": run.first_fix.median,
@@ -187,14 +288,24 @@ def _waits(run: Run) -> Row:
     return cells if run.tracked else dict.fromkeys(cells)
 
 
-def _row(results: Results, run: Run, cells: Mapping[str, Cell]) -> Row:
-    """Every row carries what is needed to repeat it, so that files can be joined or cut."""
+def _row(results: Results, run: Run, cells: Mapping[str, Cell], last: Row) -> Row:
+    """Every row carries what is needed to repeat it, so that files can be joined or cut.
+
+    `last` goes at the end, so that the columns of 0.1.0 keep their positions.
+    """
     return {
         "method": run.method.name,
         "tracked": int(run.tracked),
         "queries": run.queries,
         "condition": run.condition,
-        **{key: float(f"{v:.7g}") if isinstance(v, float) else v for key, v in cells.items()},
+        **_rounded(cells),
         "parameters": run.method.parameters,
         **results.settings,
+        "places": run.setup.places,
+        **run.setup.levels,
+        **_rounded(last),
     }
+
+
+def _rounded(cells: Mapping[str, Cell]) -> Row:
+    return {key: float(f"{v:.7g}") if isinstance(v, float) else v for key, v in cells.items()}
