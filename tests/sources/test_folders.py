@@ -9,16 +9,16 @@ from panoloc.sources.reading import files_read
 
 def test_media_that_is_passed_over_is_named(folder, caplog):
     root = folder("1.jpg", "2.jpg", "3.jpg", "more/4.jpg")
-    for name in "4.HEIC", "clip.mov", "notes.txt":
+    for name in "4.DNG", "clip.mov", "notes.txt":
         (root / name).write_bytes(b"?")
     assert read(root).count == read(root / "*.*").count == 3
     endings = [message.partition("there: ")[2] for message in caplog.messages]
-    assert endings == ["4.HEIC, clip.mov, more/", "4.HEIC, clip.mov"]
+    assert endings == ["4.DNG, clip.mov, more/", "4.DNG, clip.mov"]
 
 
 def test_photos_that_need_converting(tmp_path):
-    (tmp_path / "a.heic").write_bytes(b"?")
-    for path in tmp_path, tmp_path / "a.heic":
+    (tmp_path / "a.dng").write_bytes(b"?")
+    for path in tmp_path, tmp_path / "a.dng":
         with pytest.raises(SourceError, match=r"AVIF images?; convert"):
             read(path)
 

@@ -58,12 +58,15 @@ def test_alpha_and_palettes(tmp_path, picture, mode):
     assert (got == np.array(image.convert("RGB"))).all()
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
-def test_exif_orientation(tmp_path, picture, suffix):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(np.rot90(picture())).save(tmp_path / f"a.{suffix}", exif=exif)
-    assert np.abs(read_image(tmp_path / f"a.{suffix}").astype(int) - picture()).mean() < 3
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+def test_every_exif_orientation(tmp_path, picture, suffix):
+    upright, exif = picture(), Image.Exif()
+    across = upright.transpose(1, 0, 2)
+    stored = [upright, upright[:, ::-1], upright[::-1, ::-1], upright[::-1]]
+    stored += [across, across[::-1], across[::-1, ::-1], across[:, ::-1]]
+    for exif[0x0112], image in enumerate(stored, 1):
+        Image.fromarray(image).save(tmp_path / f"a.{suffix}", exif=exif)
+        assert np.abs(read_image(tmp_path / f"a.{suffix}").astype(int) - upright).mean() < 3
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
 from panoloc.sources import names
-from panoloc.sources.images import IMAGE_SUFFIXES, Decoding, decode, file_bytes
+from panoloc.sources.images import HEIC_SUFFIXES, IMAGE_SUFFIXES, Decoding, decode, file_bytes
 from panoloc.sources.metadata import read_focal, read_metadata, read_zenith
 from panoloc.sources.source import Encoded, Source, printable, spread
 from panoloc.sources.strays import Strays
@@ -33,7 +33,12 @@ def is_image_name(name: str) -> bool:
 
 
 def images_among(entries: Iterable[os.DirEntry[str]]) -> list[str]:
-    return [entry.path for entry in entries if is_image_name(entry.name) and not entry.is_dir()]
+    """A HEIC photo is left out where a converted copy lies beside it."""
+    paths = [entry.path for entry in entries if is_image_name(entry.name) and not entry.is_dir()]
+    if originals := {path for path in paths if path.lower().endswith(HEIC_SUFFIXES)}:
+        copies = {path.rpartition(".")[0] for path in paths if path not in originals}
+        return [p for p in paths if p not in originals or p.rpartition(".")[0] not in copies]
+    return paths
 
 
 def in_order(paths: Iterable[str]) -> list[str]:

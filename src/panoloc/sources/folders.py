@@ -9,7 +9,7 @@ from panoloc.errors import SourceError
 from panoloc.phrases import option
 from panoloc.sources import files
 from panoloc.sources.bag_files import BAG_SUFFIXES, METADATA, find_bag
-from panoloc.sources.images import IMAGE_FORMATS, IMAGE_SUFFIXES
+from panoloc.sources.images import HEIC_REMEDY, HEIC_SUFFIXES, IMAGE_FORMATS, IMAGE_SUFFIXES
 from panoloc.sources.names import natural_key
 
 USUAL_VIDEOS = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mjpg", ".mjpeg", ".h264")
@@ -20,8 +20,8 @@ OTHER_VIDEOS = (
 )
 RECORDING_SUFFIXES = (*BAG_SUFFIXES, *USUAL_VIDEOS, *OTHER_VIDEOS)
 PHOTOS_TO_CONVERT = (
-    *(".heic", ".heif", ".hif", ".jxl", ".dng", ".gpr", ".cr2", ".cr3", ".nef", ".arw", ".raf"),
-    *(".orf", ".rw2"),
+    *HEIC_SUFFIXES,
+    *(".jxl", ".dng", ".gpr", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"),
 )
 MEDIA_SUFFIXES = (
     *(*IMAGE_SUFFIXES, *RECORDING_SUFFIXES, *PHOTOS_TO_CONVERT),
@@ -59,6 +59,8 @@ def choose(folder: Path, topic: str | None) -> Choice:
     within = {entry.name: _camera_folder(Path(entry)) for entry in entries if entry.is_dir()}
     cameras = [name for name, (found, _) in within.items() if found]
 
+    if not images and not cameras and len(_ending(others, HEIC_SUFFIXES)) > MAX_THUMBNAILS:
+        check_heic(folder, others)  # The videos among a phone's photos are their Live Photos.
     is_one_bag = bool(parts) and parts == set(recordings)
     is_lone = is_one_bag or len(recordings) == 1
     if is_lone and len(images) <= MAX_THUMBNAILS and (images or not cameras):
@@ -78,8 +80,15 @@ def choose(folder: Path, topic: str | None) -> Choice:
     if recordings:
         names = listed(recordings, 20)
         raise SourceError(f"{folder}: holds the recordings {names}; name the ones to read")
+    check_heic(folder, others)
     remedy = f"convert {listed(others, 3)}" if others else "check the path"
     raise SourceError(f"{folder}: there are no {IMAGE_FORMATS} images; {remedy}")
+
+
+def check_heic(where: object, unread: Iterable[str]) -> None:
+    """Raise if there are HEIC photos among these, which means that the decoder is missing."""
+    if _ending(unread, HEIC_SUFFIXES):
+        raise SourceError(f"{where}: HEIC photos need a decoder; {HEIC_REMEDY}")
 
 
 def other_media(names: Iterable[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Image files and odd arrays to 8-bit grey or RGB pixels."""
 
+import importlib.util
 import io
 import os
 from collections.abc import Callable
@@ -16,15 +17,22 @@ lazy from PIL.PngImagePlugin import PngImageFile
 lazy from PIL.PpmImagePlugin import PpmImageFile
 lazy from PIL.TiffImagePlugin import TiffImageFile
 lazy from PIL.WebPImagePlugin import WebPImageFile
+lazy from pillow_heif import HeifImageFile
 
 from panoloc import pixels
 from panoloc.errors import BadFrameError
 from panoloc.pixels import MAX_SIDE, Pixels, Size
 from panoloc.sources import jpeg
 
+# The decoder's wheels are under the GPL, so only a user who asks for the extra gets them.
+READS_HEIC = importlib.util.find_spec("pillow_heif") is not None
+HEIC_SUFFIXES = (".heic", ".heif", ".hif")
+HEIC_REMEDY = "run pip install 'panoloc[heic]', or convert to JPEG, as with heif-convert"
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")  # ISO/IEC 23008-12, annex B.
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".pgm", ".ppm", ".pnm"),
     *(".tif", ".tiff", ".bmp", ".webp", ".avif"),
+    *(HEIC_SUFFIXES if READS_HEIC else ()),
 )
 IMAGE_FORMATS = "JPEG, PNG, PGM, PPM, TIFF, BMP, WebP or AVIF"
 MAX_PIXELS = 1 << 28  # Twice a 16K panorama.
@@ -66,8 +74,8 @@ def decode(data: bytes, decoding: Decoding) -> Pixels:
     if not data.startswith(jpeg.START):
         file = open_header(io.BytesIO(data))
         check_size(*file.size)
-        if file.format == "AVIF":
-            return _decode_avif(file, decoding.grey)
+        if file.format in ("AVIF", "HEIF"):
+            return _decode_by_pillow(file, decoding.grey)
         return _decode(data, flags | cv2.IMREAD_ANYDEPTH, decoding)
 
     header = jpeg.read_header(data)
@@ -86,11 +94,11 @@ def decode(data: bytes, decoding: Decoding) -> Pixels:
     return _decode(data, flags, decoding)
 
 
-def _decode_avif(file: ImageFile, grey: bool) -> Pixels:
-    """Through Pillow, which applies the turn and mirroring that AVIF stores outside EXIF."""
+def _decode_by_pillow(file: ImageFile, grey: bool) -> Pixels:
+    """It applies the turn and mirroring that AVIF and HEIC store outside EXIF."""
     try:
         return np.array(ImageOps.exif_transpose(file).convert("L" if grey else "RGB"))
-    except OSError, RuntimeError, SyntaxError, ValueError:
+    except EOFError, OSError, RuntimeError, SyntaxError, ValueError:
         raise BadFrameError("the image is damaged; copy it again") from None
 
 
@@ -117,9 +125,15 @@ def open_header(file: BinaryIO) -> ImageFile:
         b"BM": BmpImageFile,
         b"RIFF": WebPImageFile,
     }
-    magic = file.read(12)
+    magic = file.read(64)
     file.seek(0)
-    if magic[4:] in (b"ftypavif", b"ftypavis", b"ftypmif1"):  # These follow the box's length.
+    # A box's length, "ftyp", then the brands that the file conforms to.
+    brands = magic[8 : int.from_bytes(magic[:4])] if magic[4:8] == b"ftyp" else b""
+    if any(brand in brands for brand in _HEIC_BRANDS):
+        if not READS_HEIC:
+            raise BadFrameError(f"it is a HEIC photo; {HEIC_REMEDY}")
+        readers = {magic: HeifImageFile}
+    elif brands.startswith((b"avif", b"avis", b"mif1")):
         readers = {magic: AvifImageFile}
     for prefix, reader in readers.items():
         if magic.startswith(prefix):

@@ -189,6 +189,7 @@ def _open_named(text: str, topic: str | None, fps: float | None) -> Source:
         return opened
     if len(matches) == 1:
         return _open_named(matches[0], topic, fps)
+    folders.check_heic(text, matches)
     raise SourceError(f"{text}: no image matches; check the pattern, or name each recording")
 
 
@@ -201,6 +202,7 @@ def _open_file(path: Path, topic: str | None) -> Source:
         return Bag(path.parent, topic)
     if path.suffix.lower() in (".csv", ".txt", ".map"):
         raise SourceError(f"{path}: not images, a video or a bag; check the order of the arguments")
+    folders.check_heic(path, [path.name])
     if path.suffix.lower() in folders.PHOTOS_TO_CONVERT:  # FFmpeg would give a tile or a preview.
         raise SourceError(f"{path}: not a {IMAGE_FORMATS} image; convert it")
     return Video(path)
