@@ -23,10 +23,13 @@ lazy from panoloc.cameras import Camera, naming
 lazy from panoloc.cameras.images import read_mask, resized_mask, size_of
 lazy from panoloc.cameras.projection import Projection
 lazy from panoloc.frame import Frame
-lazy from panoloc.report.papers import attention_page
+lazy from panoloc.report.papers import Unseen, attention_page
 lazy from panoloc.sources import read
 
 COLUMNS = ("rank", "top", "left", "height", "width", "information_alone", "information_together")
+# The report tests on the last tenth of the images, which wait in memory. They are one stretch,
+# since a frame between two fitted ones would be as good as seen.
+_HELD_SHARE, _MOST_HELD = 0.1, 32
 type Size = tuple[int, int]
 
 
@@ -63,6 +66,13 @@ def attention(
     topic: options.Topic = None,
     fps: options.Fps = None,
     report: Annotated[Path | None, Option(help="Write one self-contained HTML page.")] = None,
+    unseen: Annotated[
+        str | None,
+        Option(
+            metavar="SOURCE",
+            help="Other images for the report to rebuild. [default: leave out the last tenth]",
+        ),
+    ] = None,
     overwrite: options.Overwrite = False,
     form: options.Form = Format.CSV,
 ) -> None:
@@ -77,9 +87,11 @@ def attention(
       panoloc attention tour/ --window 1 --count 64
     """
     box, size = _size(window, "--window"), _size(resize, "--resize")
+    if unseen and not report:
+        raise BadParameter("--unseen needs --report")
 
     if report:
-        check_unread([report], input_files([source], topic, [mask]))
+        check_unread([report], input_files(filter(None, [source, unseen]), topic, [mask]))
         check_output(report, overwrite=overwrite)
     opened = read(source, topic=topic, fps=fps, grey=True)
     if opened.is_live and not frames:
@@ -90,21 +102,32 @@ def attention(
     if size and (size[0] > shape[1] or size[1] > shape[0]):
         raise SourceError(f"{opened.name}: is {_text(shape)}, and --resize can only shrink it")
 
-    last: deque[NDArray[Any]] = deque(maxlen=1)
-    prior = Prior.fit(
-        _images(chain([first], stream), shape, size, last),
+    others = read(unseen, topic=topic, fps=fps, grey=True).sample(_MOST_HELD) if unseen else []
+    given = list(_images(others, shape, size))
+
+    total = min(filter(None, [frames, opened.count]), default=0)
+    held: deque[NDArray[Any]] = deque(maxlen=min(max(int(total * _HELD_SHARE), 1), _MOST_HELD))
+    images = _images(stream, shape, size)
+    example = _shrunk(first.image, size)
+    early = Prior.fit(
+        chain([example], _all_but_last(images, held)),
         _mask(mask, first.image, size or (shape[1], shape[0])) if mask else None,
         noise_variance=noise_variance,
         variance_floor=variance_floor,
     )
+    prior = early.updated(held)
     if not prior.variance.any():
         raise SourceError(f"{opened.name}: nothing changes; give two or more images that differ")
     side = max(min(prior.mask.shape) // 4, 1)
     width, height = box or (side, side)
     ranking = rank_windows(prior, (height, width), count, search.value, show_progress)
     if report:
-        examples = [_shrunk(first.image, size), *last]
-        write_page(report, attention_page(opened.name, prior, ranking, search.value, examples))
+        test = Unseen(given, f"from {unseen}", prior, ranking) if given else None
+        if not test and early.variance.any():
+            without = rank_windows(early, (height, width), count, search.value, show_progress)
+            origin = "from the end of the source. The prior and the windows were found without them"
+            test = Unseen(held, origin, early, without)
+        write_page(report, attention_page(opened.name, prior, ranking, search.value, example, test))
     ranked = zip(ranking.boxes.tolist(), ranking.alone, ranking.together, strict=True)
     rows = (
         (rank, *place, rounded(float(alone)), rounded(float(together)))
@@ -132,7 +155,7 @@ def _shrunk(image: NDArray[Any], size: Size | None) -> NDArray[Any]:
 
 
 def _images(
-    frames: Iterable[Frame], shape: tuple[int, ...], size: Size | None, last: deque[NDArray[Any]]
+    frames: Iterable[Frame], shape: tuple[int, ...], size: Size | None
 ) -> Iterator[NDArray[Any]]:
     for frame in frames:
         if frame.image.shape != shape:
@@ -140,8 +163,15 @@ def _images(
                 f"{frame.name}: is {_text(frame.image.shape)}, but the first image is "
                 f"{_text(shape)}; keep to one camera's images"
             )
-        last.append(_shrunk(frame.image, size))
-        yield last[0]
+        yield _shrunk(frame.image, size)
+
+
+def _all_but_last[Item](items: Iterable[Item], last: deque[Item]) -> Iterator[Item]:
+    """As many as `last` has room for are left in it."""
+    for item in items:
+        if len(last) == last.maxlen:
+            yield last.popleft()
+        last.append(item)
 
 
 def _mask(path: Path, image: NDArray[Any], size: Size) -> NDArray[Any]:

@@ -1,7 +1,8 @@
 """The figures of the Information Sampling paper, and the page of `panoloc attention`."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,35 +13,55 @@ from numpy.typing import NDArray
 from panoloc.appearance.sampling import Prior
 from panoloc.appearance.sampling_search import WindowRanking
 from panoloc.phrases import counted
-from panoloc.report.page import figure, note, page, tag
+from panoloc.report.page import Html, figure, note, page, table, tag
+from panoloc.sources.source import spread
 
-_WIDTH = 11
+_WIDTH, _MOST_HEIGHT = 11, 5  # Inches: of a figure, and of one image in it.
+_LEAST_POINTS = 8  # The side of the smallest window whose number can be read.
+_MOST_UNSEEN = 2
+_TOO_FEW = "Too few images differ for any to be left out. Name others with --unseen."
 _BEST, _OTHERS = "#d55e00", "#56b4e9"
 _MOST_DOTS, _MOST_BOXES = 256, 16
 _MOST_DENSE = 400  # Rows or columns of a surface, to keep a page small.
 
 
+class Unseen(NamedTuple):
+    """Images, with a prior and a ranking that were made without them. `origin` says whose."""
+
+    images: Sequence[NDArray[Any]]
+    origin: str
+    prior: Prior
+    ranking: WindowRanking
+
+
 def ranked_windows(prior: Prior, ranking: WindowRanking) -> Figure:
-    """The best windows over the mean image, numbered by rank; and how much each pixel varies."""
-    drawing, (ranks, spread) = _image_panels(2, prior.mask.shape, most_across=2)
-    ranks.imshow(np.ma.array(prior.mean, mask=~prior.mask), cmap="gray")
-    small = ranking.boxes[:, 3].max() < prior.mask.shape[1] / 100
+    """The best windows over the mean image; their ranks, apart; and how much each pixel varies."""
+    rows, columns = prior.mask.shape
+    drawing, (image, ranks, varying) = _image_panels(3, (rows, columns), most_across=3)
+    mean = np.ma.array(prior.mean, mask=~prior.mask)
+    image.imshow(mean, cmap="gray")
+    ranks.imshow(mean, cmap="gray", alpha=0.25)
+    across = _WIDTH / ranks.get_gridspec().ncols
+    points = 72 * min(across / columns, _MOST_HEIGHT / rows) * ranking.boxes[:, 2:].min(1).max()
+    small = points < _LEAST_POINTS
     best = ranking.boxes[: _MOST_DOTS if small else _MOST_BOXES]
-    ranks.set_title(f"The best {counted(len(best), 'window')}, over the mean image")
-    for rank, (top, left, height, width) in enumerate(best):
+    image.set_title(f"The best {counted(len(best), 'window')}, over the mean image", size=10)
+    ranks.set_title("Their ranks", size=10)
+    ys, xs = (best[:, :2] + (best[:, 2:] - 1) / 2).T
+    if small:  # No number would fit, so the rank is a shade.
+        image.plot(xs, ys, ".", color=_OTHERS, markersize=3)
+        dots = ranks.scatter(xs, ys, 9, range(1, len(best) + 1), cmap="magma")
+        drawing.colorbar(dots, ax=ranks, label="Rank", shrink=0.8, ticks=MaxNLocator(integer=True))
+    for rank, (top, left, height, width) in enumerate([] if small else best):
+        box = (left - 0.5, top - 0.5), width, height
         colour, layer = (_BEST, 3) if rank == 0 else (_OTHERS, 2)
-        x, y = left + (width - 1) / 2, top + (height - 1) / 2
-        if small:
-            ranks.plot(x, y, ".", color=colour, zorder=layer)
-        else:
-            outline = Rectangle((left - 0.5, top - 0.5), width, height, fill=False, zorder=layer)
-            outline.set(color=colour, linewidth=2 if rank == 0 else 1.2)
-            ranks.add_patch(outline)
-            back = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1.5}
-            ranks.text(x, y, rank + 1, ha="center", va="center", size=9, bbox=back, zorder=4)
-    shown = spread.imshow(np.ma.array(np.sqrt(prior.variance), mask=~prior.mask), vmin=0)
-    spread.set_title("Standard deviation of each pixel")
-    drawing.colorbar(shown, ax=spread, label="Grey levels", shrink=0.8)
+        image.add_patch(Rectangle(*box, fill=False, color=colour, zorder=layer, clip_on=False))
+        ranks.add_patch(Rectangle(*box, facecolor="white", edgecolor=colour, zorder=layer))
+        size = min(9, 0.65 * points)  # Two digits then fit within a window.
+        ranks.text(xs[rank], ys[rank], rank + 1, ha="center", va="center", size=size, zorder=4)
+    shown = varying.imshow(np.ma.array(np.sqrt(prior.variance), mask=~prior.mask), vmin=0)
+    varying.set_title("Standard deviation of each pixel", size=10)
+    drawing.colorbar(shown, ax=varying, label="Grey levels", shrink=0.8)
     return drawing
 
 
@@ -48,17 +69,17 @@ def information_curves(rankings: Mapping[str, WindowRanking]) -> Figure:
     """The fall in uncertainty U, against rank: for each window alone, and with those before it."""
     drawing = Figure((_WIDTH, 3.4), layout="constrained")
     alone, together = drawing.subplots(1, 2)
-    for name, ranking in rankings.items():
+    for (name, ranking), dashes in zip(rankings.items(), cycle(("-", "--", ":")), strict=False):
         ranks = np.arange(1, len(ranking.alone) + 1)
         marker = "." if len(ranks) <= 64 else ""
-        alone.plot(ranks, ranking.alone, marker=marker, label=name)
-        together.plot(ranks, ranking.together, marker=marker, label=name)
+        alone.plot(ranks, ranking.alone, marker=marker, linestyle=dashes, label=name)
+        together.plot(ranks, ranking.together, marker=marker, linestyle=dashes, label=name)
     for axes, title in ((alone, "Each window alone"), (together, "With the windows before it")):
         axes.set(title=title, xlabel="Rank", ylabel="Information", ylim=(0, None))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(color="#e4e7eb")
-    together.legend(frameon=False)
+    together.legend(frameon=False, loc="lower right")
     return drawing
 
 
@@ -85,17 +106,17 @@ def image_table(titles: Sequence[str], rows: Sequence[Sequence[NDArray[Any]]]) -
 
 
 def attention_page(
-    source: str, prior: Prior, ranking: WindowRanking, search: str, examples: Sequence[NDArray[Any]]
+    source: str,
+    prior: Prior,
+    ranking: WindowRanking,
+    search: str,
+    example: NDArray[Any],
+    unseen: Unseen | None,
 ) -> str:
-    """A self-contained page, with `examples` of the prior's images rebuilt from the windows."""
+    """A self-contained page. `example` is one of the prior's own images."""
     rows, columns = prior.mask.shape
     counts = sorted({1, min(4, len(ranking.boxes)), len(ranking.boxes)})
-    selections = [ranking.pixels(slice(count)) for count in counts]
     titles = ["Image", *(f"From the best {count}" for count in counts)]
-    rebuilt = [
-        [image, *(prior.reconstruct(pixels, image.ravel()[pixels]) for pixels in selections)]
-        for image in examples
-    ]
     return page(
         "Where to look",
         tag("p", f"Information Sampling on {prior.count:,} images from {source}."),
@@ -108,18 +129,44 @@ def attention_page(
             information_curves({search: ranking}),
             "Information is the fall in uncertainty: higher is better.",
         ),
+        tag("h2", "Images that it was not fitted to"),
+        *(_unseen_part(unseen, counts, titles) if unseen else [note(_TOO_FEW)]),
+        tag("h2", "An image that it was fitted to"),
         figure(
-            image_table(titles, rebuilt),
-            "The prior has seen these images. New ones are rebuilt less well.",
+            image_table(titles, [[example, *_rebuilt(example, prior, ranking, counts)]]),
+            "This flatters the method, since the image is part of the prior.",
         ),
     )
+
+
+def _unseen_part(unseen: Unseen, counts: Sequence[int], titles: Sequence[str]) -> Iterator[Html]:
+    images, origin, prior, ranking = unseen
+    shown, squares = [], []
+    for number, image in enumerate(images):
+        rebuilt = _rebuilt(image, prior, ranking, counts)
+        guesses = prior.mean, *rebuilt
+        squares.append([np.square(guess - image)[prior.mask].mean() for guess in guesses])
+        if number in spread(len(images), _MOST_UNSEEN):
+            shown.append([image, *rebuilt])
+    errors = (f"{error:.1f}" for error in np.sqrt(np.mean(squares, axis=0)))
+    yield tag("p", f"{counted(len(images), 'image')} {origin}.")
+    yield table(["", "The mean image", *titles[1:]], [["RMS error, grey levels", *errors]])
+    yield figure(image_table(titles, shown))
+
+
+def _rebuilt(
+    image: NDArray[Any], prior: Prior, ranking: WindowRanking, counts: Sequence[int]
+) -> list[NDArray[Any]]:
+    """From each count of the best windows."""
+    selections = (ranking.pixels(slice(count)) for count in counts)
+    return [prior.reconstruct(pixels, image.ravel()[pixels]) for pixels in selections]
 
 
 def _image_panels(count: int, shape: tuple[int, ...], most_across: int) -> tuple[Figure, list[Any]]:
     aspect = shape[0] / shape[1]
     across = most_across if aspect > 0.3 else 1
     down = -(-count // across)
-    height = min(_WIDTH / across * aspect * 0.9, 5) + 0.35
+    height = min(_WIDTH / across * aspect * 0.9, _MOST_HEIGHT) + 0.35
     drawing = Figure((_WIDTH, down * height), layout="constrained")
     panels = list(drawing.subplots(down, across, squeeze=False).ravel())
     for axes in panels:
