@@ -3,8 +3,8 @@ import pytest
 
 from panoloc.cameras import choose_camera
 from panoloc.errors import CameraError, PanolocError
-from panoloc.evaluation.changes import Spoil, check_can_turn, turned
-from panoloc.geometry import Pose
+from panoloc.evaluation.changes import Spoil, check_can_turn, tilted, turned
+from panoloc.geometry import Pose, Pose3D
 from panoloc.simulation import Conditions, Optics, Rig, room
 
 ROOM = room(0)
@@ -23,6 +23,17 @@ def test_an_artificial_turn_looks_like_a_real_one(kind, mirrored):
     real = camera.view(rig.image(Pose(1, 1, 0.7)))
     made = camera.view(turned(rig.image(Pose(1, 1)), camera, 0.7))
     assert np.abs(real.image.astype(int) - made.image)[real.mask].mean() < 2
+
+
+@pytest.mark.parametrize("kind", ["panorama", "equirect", "mirror", "forward"])
+def test_an_artificial_tilt_looks_like_a_real_one(kind):
+    rig, camera = camera_of(kind)
+    level, real = rig.image(Pose(1, 1)), camera.view(rig.image(Pose3D(1, 1, pitch=0.1)))
+
+    def differences(image):
+        return np.abs(real.image.astype(int) - camera.view(image).image)[real.mask]
+
+    assert differences(tilted(level, camera, 0.1, 0)).mean() < differences(level).mean() / 3
 
 
 def test_a_turn_is_finer_than_a_column():

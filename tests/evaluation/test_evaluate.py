@@ -170,7 +170,7 @@ def test_the_command_writes_tables_figures_and_a_page(folders, tmp_path):
     first = [row["right_rank"] == "1" for row in queries if row["method"] == "fourier:terms=1"]
     assert np.mean(first) == pytest.approx(float(summary[1]["recall_1"]))
     assert queries[0]["label"] == f"'{TRAP}"
-    assert (output / "1-precision-recall.svg").read_text().startswith("<svg")
+    assert (output / "night_precision-recall.svg").read_text().startswith("<svg")
 
     text = page.read_text()
     assert "<script" not in text and "&lt;script&gt;" in text

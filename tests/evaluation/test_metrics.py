@@ -39,7 +39,8 @@ def judged(x, ranking, score=0.0, tolerance=0.0, turn=0.0, label="", **answer):
         (1.5, [2], 0, 1, True),
         (1.5, [1], 0, 1, True),
         (1.2, [5, 3, 1], 0, 3, False),
-        (1.2, [5, 4, 3, 1], 0, None, False),
+        (1.2, [*range(5, 24), 1], 0, 20, False),
+        (1.2, [*range(5, 25), 1], 0, None, False),
         (1.2, [3], 2, 1, True),
     ],
 )

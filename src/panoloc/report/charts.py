@@ -5,7 +5,7 @@ report, so that a method looks the same in each.
 """
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,8 @@ from panoloc.report.lines import Style, bar_style, panels, shortened, styles
 _ORDINALS = ("First neighbour", "Within two neighbours", "Within three neighbours")
 _MOST_POINTS = 500  # On a curve, to keep a page small.
 _MARKER_GAP = 0.2  # Between the markers on a dense curve, as a share of its panel's diagonal.
-_DODGE = 0.008  # Between methods' error bars, as a share of the axis.
+# Between two methods' error bars, and between the first and the last, as shares of the axis.
+_DODGE, _MOST_DODGE = 0.012, 0.05
 _WIDE_RANGE = 20  # Errors that differ by more than this factor get a logarithmic axis.
 
 type Compared = Mapping[str, Scores]
@@ -34,12 +35,10 @@ type Compared = Mapping[str, Scores]
 def recall_at_n(compared: Compared, order: Sequence[str] = ()) -> Figure:
     styled = styles(compared, order)
     figure, [axes] = panels(styled, 1)
-    counts, marked = range(1, NEIGHBOURS + 1), [1, *range(5, NEIGHBOURS + 1, 5)]
-    for name, scores in compared.items():
-        recalls, style = [scores.recall(n) for n in counts], styled[name]
-        low, high = np.transpose([scores.recall_interval(n) for n in counts])
-        axes.fill_between(counts, low, high, color=style["color"], alpha=0.1, linewidth=0)
-        axes.plot(counts, recalls, markevery=[n - 1 for n in marked], clip_on=False, **style)
+    counts, marked = np.arange(1, NEIGHBOURS + 1), [1, *range(5, NEIGHBOURS + 1, 5)]
+    for (name, scores), aside in zip(compared.items(), _dodges(compared, NEIGHBOURS), strict=True):
+        points = [(scores.recall(n), scores.recall_interval(n)) for n in counts]
+        _with_bars(axes, counts + aside, points, styled[name], [n - 1 for n in marked])
     axes.set(xlabel="N", ylabel="Recall at N", xticks=marked, ylim=(max(axes.get_ylim()[0], 0), 1))
     return figure
 
@@ -50,10 +49,9 @@ def against(curve: Curve, across: str, unit: str, order: Sequence[str] = ()) -> 
     lines = curve.lines()
     styled = styles(lines, order)
     figure, (recall, error) = panels(styled, 2)
-    step = (curve.levels[-1] - curve.levels[0]) * _DODGE * min(1, 6 / len(lines))
-    errors = []
-    for number, (name, line) in enumerate(lines.items()):
-        levels = np.array(list(line)) + step * (number - (len(lines) - 1) / 2)
+    errors, dodges = [], _dodges(lines, curve.levels[-1] - curve.levels[0])
+    for (name, line), aside in zip(lines.items(), dodges, strict=True):
+        levels = np.array(list(line)) + aside
         recalls = [(scores.recall(), scores.recall_interval()) for scores in line.values()]
         medians = [(s.median_error or 0.0, s.median_error_interval) for s in line.values()]
         _with_bars(recall, levels, recalls, styled[name])
@@ -101,11 +99,11 @@ def errors(compared: Compared, unit: str, order: Sequence[str] = ()) -> Figure:
         ordered = np.append(0, np.sort(scores.values("error")))
         some, style = _some(len(ordered)), styled[name] | {"drawstyle": "steps-post"}
         _dense(position, ordered[some], some / len(scores), number / len(compared), style)
-    linear = 0.1 if unit == "m" else 1
+    linear = 0.01 if unit == "m" else 1
     position.set_xscale("symlog", linthresh=linear)
     largest = position.get_xlim()[1]
     ticks = linear * np.outer(10.0 ** np.arange(9), (1, 3)).ravel()
-    position.set_xticks([0, linear / 2, *ticks[ticks < largest]])
+    position.set_xticks([0, *ticks[ticks < largest]])
     position.xaxis.set_major_formatter("{x:g}")
     position.set(title="Position", xlabel=f"Error ({unit})", ylabel="Queries within that error")
     position.set(xlim=(0, None), ylim=(0, 1.03))
@@ -167,12 +165,23 @@ def _cell_edges(numbers: Any) -> Any:
     return np.concatenate([numbers[:1] - 0.5, (numbers[1:] + numbers[:-1]) / 2, numbers[-1:] + 0.5])
 
 
+def _dodges(lines: Sized, span: float) -> Any:
+    """How far to set each line aside, on an axis of this span."""
+    half = span * min(_DODGE * (len(lines) - 1), _MOST_DODGE) / 2
+    return np.linspace(-half, half, len(lines))
+
+
 def _with_bars(
-    axes: Axes, levels: Any, points: Sequence[tuple[float, Interval]], style: Style
+    axes: Axes,
+    x: Any,
+    points: Sequence[tuple[float, Interval]],
+    style: Style,
+    marked: list[int] | slice = slice(None),
 ) -> None:
-    low, high = np.transpose([interval for _, interval in points])
-    axes.vlines(levels, low, high, color=style["color"], linewidth=0.6, alpha=0.7)
-    axes.plot(levels, [value for value, _ in points], clip_on=False, **style)
+    """A line, with a marker and an interval at the `marked` points."""
+    low, high = np.array([interval for _, interval in points])[marked].T
+    axes.vlines(x[marked], low, high, color=style["color"], linewidth=0.6, alpha=0.7)
+    axes.plot(x, [value for value, _ in points], markevery=marked, clip_on=False, **style)
 
 
 def _dense(axes: Axes, x: Any, y: Any, offset: float, style: Style) -> None:

@@ -75,7 +75,7 @@ def _of(results: Results, group: Group, order: list[str]) -> dict[str, Table | C
         "recall-at-n": Chart(
             lambda: charts.recall_at_n(compared, order),
             "The share of queries with a right place among the first N. "
-            f"Bands are {LEVEL:.0%} intervals.",
+            f"Bars are {LEVEL:.0%} intervals.",
         ),
         "precision-recall": Chart(
             lambda: charts.precision_recall(compared, order),

@@ -31,7 +31,6 @@ _PAPER: dict[Any, Any] = {
     "axes.linewidth": 0.6,
     "grid.linewidth": 0.5,
     "hatch.linewidth": 0.6,
-    "legend.handlelength": 3.6,
     "legend.columnspacing": 1.2,
 }
 

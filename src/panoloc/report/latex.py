@@ -11,7 +11,6 @@ SIGNATURE = "% Written by panoloc. It needs \\usepackage{booktabs}."
 
 _ESCAPES = str.maketrans(
     {letter: f"\\{letter}" for letter in "#$%&_{}"}
-    | {letter: f"{{{letter}}}" for letter in "[]*"}  # After a line break they would be its options.
     | {
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
@@ -44,8 +43,9 @@ def latex(table: Table) -> str:
 
 
 def escaped(text: str) -> str:
-    # Two hyphens or commas in a row would be joined into another sign.
-    return re.sub(r"([-,])(?=\1)", r"\1{}", one_line(text).translate(_ESCAPES))
+    # Two hyphens or commas would be joined into one sign, and a first bracket or star would be
+    # read as an option of the line break before it.
+    return re.sub(r"([-,])(?=\1)|^(?= *[\[*])", r"\1{}", one_line(text).translate(_ESCAPES))
 
 
 def _heading(text: str) -> str:

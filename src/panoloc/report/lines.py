@@ -22,7 +22,7 @@ _COLOURS = (
 # Their counts have no common factor, so that 63 methods differ even in black and white.
 _MARKERS = "os^Dv<P>X"
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (2, 2.5), (4, 1, 1, 1, 1, 1))
-_HATCHES = ("", "//////", "......", "\\" * 6, "xxxxxx", "------", "++++++")
+_HATCHES = ("", "//////", "------", "\\" * 6, "xxxxx", "||||||", "+++++")
 _PANEL_HEIGHT, _LEGEND_ROW = 2.1, 0.17  # Inches.
 # At 8 points: the width of a letter, and of a legend's line with its gaps, in inches.
 _LETTER, _HANDLE = 0.066, 0.62
@@ -60,9 +60,13 @@ def bar_style(line: Style) -> Style:
 def panels(
     styled: dict[str, Style], count: int, handles: Sequence[Any] = ()
 ) -> tuple[Figure, list[Axes]]:
-    """Panels in a row, with shares up their sides, over a legend of lines or `handles`."""
+    """Panels in a row, with shares up their sides, over one legend.
+
+    `handles` are pairs of a line and a bar, to show in place of lines alone.
+    """
     names = [shortened(name, _LONGEST_NAME) for name in styled]
-    entry = _HANDLE + _LETTER * max(map(len, names))
+    parts = 2 if handles else 1
+    entry = _HANDLE * parts + _LETTER * max(map(len, names))
     width = COLUMN if count == 1 and entry <= COLUMN else PAGE_WIDTH
     rows = -(-len(names) // max(int(width / entry), 1))
     figure = Figure((width, _PANEL_HEIGHT + _LEGEND_ROW * (rows + 1)), layout="constrained")
@@ -78,6 +82,7 @@ def panels(
         loc="outside lower center",
         ncols=-(-len(names) // rows),
         frameon=False,
+        handlelength=3.4 * parts,
         handler_map={tuple: HandlerTuple(ndivide=None, pad=0.3)},
     )
     # Set afterwards, or a name that starts with an underscore is hidden.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from panoloc.evaluation.intervals import LEVEL
 from panoloc.evaluation.metrics import HEADING_FAILURE_DEG, JUMP, Scores
 from panoloc.evaluation.results import Curve, Group, Results, Run
+from panoloc.evaluation.truth import with_unit
 from panoloc.phrases import counted
 from panoloc.report.cells import Cell
 
@@ -18,12 +19,13 @@ type Form = str | Scaled
 
 RECALL_AT = (1, 2, 3, 5, 10, 20)
 INTERVALS = f"Brackets hold {LEVEL:.0%} intervals, which allow for frames in a row being alike."
-_AXES = {
-    "noise": "Noise (grey levels)",
-    "occlusion": "Share of the view hidden",
-    "light": "Change of light",
-    "tilt_deg": "Tilt (degrees)",
-    "spacing": "Map spacing ({unit})",
+# For each thing that a curve varies: its axis, and the heading of one level.
+_VARIED = {
+    "noise": ("Noise (grey levels)", "Noise {level:g}"),
+    "occlusion": ("Share of the view hidden", "Occlusion {level:g}"),
+    "light": ("Change of light", "Light {level:g}"),
+    "tilt_deg": ("Tilt (degrees)", "Tilt {level:g} deg"),
+    "spacing": ("Map spacing ({unit})", "Spacing {distance} ({places})"),
 }
 
 
@@ -61,7 +63,7 @@ class Table(NamedTuple):
                 blocks.append([row[0].ljust(widths[0]) for row in rows])
             for line, row in enumerate(rows):
                 blocks[-1][line] += row[number].rjust(2 + width)
-        body = "\n\n".join("\n".join(filter(str.strip, block)) for block in blocks)
+        body = "\n\n".join("\n".join(filter(None, map(str.rstrip, block))) for block in blocks)
         return "\n".join([self.title, body, textwrap.fill(self.rule, min(room, 100)), ""])
 
 
@@ -145,18 +147,21 @@ def cost_table(group: Group) -> Table:
 
 def curve_tables(results: Results, curve: Curve) -> tuple[Table, Table]:
     """Recall at 1 and the median error, with a column for each level."""
-    headings = [f"{level:g}" for level in curve.levels]
-    if curve.varied == "spacing":
-        sizes = (counted(group.setup.places, "place") for group in curve.groups)
-        headings = [f"{level} ({size})" for level, size in zip(headings, sizes, strict=True)]
-    across = axis_label(curve, results.unit)
+    headings = [
+        _VARIED[curve.varied][1].format(
+            level=level,
+            distance=with_unit(level, results.unit),
+            places=counted(group.setup.places, "place"),
+        )
+        for level, group in zip(curve.levels, curve.groups, strict=True)
+    ]
 
     def tabled(title: str, cell: Callable[[Scores], str], rule: str) -> Table:
         rows = [
             [name, *(cell(line[level]) if level in line else "-" for level in curve.levels)]
             for name, line in curve.lines().items()
         ]
-        return Table(title, [across, *headings], rows, rule)
+        return Table(title, ["Method", *headings], rows, rule)
 
     def recall(scores: Scores) -> str:
         return _ranged("{:.1f}", *(100 * v for v in (scores.recall(), *scores.recall_interval())))
@@ -171,7 +176,7 @@ def curve_tables(results: Results, curve: Curve) -> tuple[Table, Table]:
 
 
 def axis_label(curve: Curve, unit: str) -> str:
-    return _AXES[curve.varied].format(unit=unit)
+    return _VARIED[curve.varied][0].format(unit=unit)
 
 
 def confidence_table(results: Results, group: Group) -> Table:
