@@ -1,7 +1,11 @@
 import csv
 import logging
+import os
 import signal
 from types import SimpleNamespace
+
+# The tests' own workers fill the cores, and BLAS threads that wait for one only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pytest
