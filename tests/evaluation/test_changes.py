@@ -33,7 +33,9 @@ def test_an_artificial_tilt_looks_like_a_real_one(kind):
     def differences(image):
         return np.abs(real.image.astype(int) - camera.view(image).image)[real.mask]
 
-    assert differences(tilted(level, camera, 0.1, 0)).mean() < differences(level).mean() / 3
+    # What comes into view is lost, and a forward camera's width is only a guess.
+    most = differences(level).mean() / (10 if kind == "equirect" else 2.5)
+    assert differences(tilted(level, camera, 0.1, 0)).mean() < most
 
 
 def test_a_turn_is_finer_than_a_column():

@@ -110,7 +110,9 @@ def tilted(image: NDArray[Any], camera: Camera, angle: float, towards: float) ->
     columns, rows = (np.where(seen, each, 0).astype(np.float32) for each in (columns, rows))
     moved = cv2.remap(image, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     # Plain grey would draw a sharp edge round the gap, which a method could match.
-    blur = cv2.blur(image, (1 + size[0] // _BLURS_ACROSS,) * 2)
+    window = (1 + size[0] // _BLURS_ACROSS,) * 2
+    total, weight = (cv2.blur(each.astype(np.float32), window) for each in (image * scene, scene))
+    blur = (total / np.maximum(weight, 1e-6)).clip(0, 255).astype(np.uint8)
     return np.where(scene, np.where(seen, moved, blur), image)
 
 

@@ -37,7 +37,7 @@ def recall_at_n(compared: Compared, order: Sequence[str] = ()) -> Figure:
     figure, [axes] = panels(styled, 1)
     counts, marked = np.arange(1, NEIGHBOURS + 1), [1, *range(5, NEIGHBOURS + 1, 5)]
     for (name, scores), aside in zip(compared.items(), _dodges(compared, NEIGHBOURS), strict=True):
-        points = [(scores.recall(n), scores.recall_interval(n)) for n in counts]
+        points = [(scores.recall(n), scores.recall_interval(n)) for n in counts.tolist()]
         _with_bars(axes, counts + aside, points, styled[name], [n - 1 for n in marked])
     axes.set(xlabel="N", ylabel="Recall at N", xticks=marked, ylim=(max(axes.get_ylim()[0], 0), 1))
     return figure
@@ -131,7 +131,7 @@ def calibration(compared: Compared, order: Sequence[str] = ()) -> Figure:
         for name, scores in compared.items():
             if name.endswith(TRACKED) == tracked:
                 (stated, observed, counts), style = scores.calibration(), styled[name]
-                axes.plot(stated, observed, **style | {"marker": ""})
+                axes.plot(stated, observed, **style)[0].set_marker("")
                 paint = {"facecolor": style["markerfacecolor"], "edgecolor": style["color"]}
                 sizes = 6 + 60 * counts / len(scores)
                 axes.scatter(stated, observed, sizes, marker=style["marker"], zorder=3, **paint)
