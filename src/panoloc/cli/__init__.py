@@ -31,6 +31,7 @@ COMMANDS: tuple[str, ...] = (
     "attention",
     "evaluate",
     "simulate",
+    "compile",
 )
 
 

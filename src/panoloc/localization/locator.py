@@ -14,6 +14,7 @@ from panoloc.maps import Map
 from panoloc.maps.graph import Numbers
 from panoloc.maps.map import NO_PLACES
 from panoloc.sources import read
+from panoloc.threads import one_thread
 
 
 class Locator:
@@ -38,6 +39,7 @@ class Locator:
         """Each frame of whatever `read` takes, with its fix. Files are located on every core."""
         return self.read.ahead(read(source, grey=True), self.locate_query)
 
+    @one_thread
     def locate_query(self, query: Query, hidden: Numbers = NO_PLACES) -> Fix:
         """`hidden` places are left out, so that a map can test itself."""
         ranking = retrieve(self.map, query, hidden=hidden)

@@ -17,6 +17,7 @@ from panoloc.registration.capture import Capture, capture, known_up, least_size
 from panoloc.registration.features import Features
 from panoloc.registration.levelling import UP, Direction
 from panoloc.sources import Source, as_frame
+from panoloc.threads import one_thread
 from panoloc.view import View
 
 #: How many frames a camera is worked out from.
@@ -75,6 +76,7 @@ class Reader:
             self._camera = camera_for(self._site.camera, self._spec or "auto", frames)
         return self._camera
 
+    @one_thread
     def __call__(self, image: Any, up: Direction = UP) -> Query:
         """`up` is where up was in the last frame, for want of anything better."""
         frame, header = as_frame(image), self._site.header

@@ -21,6 +21,7 @@ from panoloc.registration.capture import MOST_LEAN, lean
 from panoloc.registration.levelling import UP, direction
 from panoloc.registration.pairs import CHANCE_SCORE, LEAST_PARALLAX, near_pose
 from panoloc.sources import as_frame, read
+from panoloc.threads import one_thread
 
 # Against the view last counted: the likeness of a mere repeat, and of one that counts in full.
 _SAME, _DISTINCT = 0.9, 0.6
@@ -77,6 +78,7 @@ class Tracker:
         for frame, query in self.read.ahead(read(source, grey=True), lambda query: query):
             yield frame, self.track(query, frame).fix
 
+    @one_thread
     def track(self, query: Query, frame: Frame | None = None) -> Tracked:
         """One step of the filter, for a query that was made from `frame`."""
         if frame and not query.capture.knows_up and lean(self._up) > MOST_LEAN / 2:

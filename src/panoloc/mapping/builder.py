@@ -36,6 +36,7 @@ from panoloc.registration.capture import (
 )
 from panoloc.registration.levelling import direction
 from panoloc.sources import as_frame, read
+from panoloc.threads import one_thread
 from panoloc.view import Raster
 
 log = logging.getLogger(__name__)
@@ -155,6 +156,7 @@ class Mapper:
         """The map as last saved."""
         return Map.open(self.path, self._given)
 
+    @one_thread
     def add(self, frame: Any) -> None:
         """Take one more frame of a drive. Only distinct views become places, at `save`."""
         frame = as_frame(frame)
@@ -185,6 +187,7 @@ class Mapper:
                 self._origin = self._origin or frames.origin
                 self._take(frame, packed)
 
+    @one_thread
     def save(self) -> None:
         """Write what has been taken since the last time. A drive goes on from where it was."""
         spool = self._spool

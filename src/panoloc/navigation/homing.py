@@ -19,6 +19,7 @@ from panoloc.registration.capture import capture, known_up, least_size, search_r
 from panoloc.registration.features import Features
 from panoloc.registration.pairs import LEAST_PARALLAX, Registration, register
 from panoloc.sources import as_frame, read
+from panoloc.threads import one_thread
 
 
 class HomeVector(NamedTuple):
@@ -73,6 +74,7 @@ class Homing:
         self._raster = search_raster(self.camera)
         self._goal = self._features(goal)
 
+    @one_thread
     def update(self, image: Any) -> HomeVector:
         """`image` is a grey or RGB array, a Frame, or a ROS image message. Nothing is kept."""
         here = self._features(as_frame(image))

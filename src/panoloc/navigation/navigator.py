@@ -22,11 +22,13 @@ from panoloc.navigation.closer_look import CloserLook
 from panoloc.navigation.forward_trail import ForwardTrail
 from panoloc.navigation.mounting import MirrorWatch, check_known, mounting_of
 from panoloc.navigation.plans import FollowPass, ToGoal
+from panoloc.navigation.rehearsal import rehearse
 from panoloc.navigation.routes import links_along, pass_places, places_of
 from panoloc.navigation.step import Status, Step, Trouble
 from panoloc.navigation.trail import CREEP, Aim, Trail
 from panoloc.phrases import option
 from panoloc.sources import as_frame, read
+from panoloc.threads import one_thread
 
 # A fix is on the trail if it lies within so many distinct views of the stretch of it that runs from
 # so many views behind the robot to so many ahead.
@@ -81,6 +83,7 @@ class Navigator:
             self.go_to(goal)
         elif follow is not None:
             self.follow(follow, reverse=reverse, resume=resume)
+        rehearse(site)
 
     def go_to(self, goal: Any) -> None:
         """Take the shortest way there, from the next frame on. A refused order changes nothing.
@@ -144,6 +147,7 @@ class Navigator:
         for frame, query in self.tracker.read.ahead(read(source, grey=True), lambda query: query):
             yield frame, self._step(frame, query)
 
+    @one_thread
     def _step(self, frame: Frame, query: Query) -> Step:
         fix, seen = self.tracker.track(query, frame)
         before, self._odometry = self._odometry, frame.odometry

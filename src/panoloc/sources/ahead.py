@@ -7,6 +7,8 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
+from panoloc.threads import one_thread
+
 type Batch[Result] = tuple[
     list[Result], Exception | None
 ]  # What was done, and what then went wrong.
@@ -31,6 +33,7 @@ def map_ahead[Item, Result](
     closed = threading.Event()
     largest = count = 1
 
+    @one_thread
     def run(batch: list[Item], failure: Exception | None) -> Batch[Result]:
         nonlocal largest
         results = []
