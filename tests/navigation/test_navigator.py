@@ -143,8 +143,7 @@ def test_a_forward_camera_repeats_only_as_taught(tmp_path):
     assert last.status == "arrived" and robot.pose.distance_to(Pose(5.75, 0)) < 0.4
     with pytest.raises(RouteError, match="as taught"):
         Navigator(site, follow=0, reverse=True)
-    with pytest.raises(RouteError, match="direction taught"):
-        list(Navigator(site, 0).run(images[12:]))
+    assert "unreachable" in [step.reason for _, step in Navigator(site, 0).run(images[12:])]
 
 
 @pytest.fixture(scope="module")

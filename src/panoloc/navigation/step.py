@@ -20,6 +20,20 @@ class Trouble(StrEnum):
 
     #: The views of the route don't match, although there is a fix.
     ASTRAY = "astray"
+    #: No way leads from here to the goal.
+    UNREACHABLE = "unreachable"
+    #: The route has ended, but this may be a look-alike of the goal.
+    UNVERIFIED = "unverified"
+    #: The robot is near the goal, and gets no nearer.
+    UNSETTLED = "unsettled"
+    #: The image stays the same, although the robot should have moved.
+    FROZEN = "frozen"
+    #: The frame is older than the last, or is the same one again and again.
+    STALE = "stale"
+    #: The odometry moves and the images don't, or the other way round.
+    ODOMETRY = "odometry"
+    #: The robot doesn't move the way that the camera was mapped to face.
+    REMOUNTED = "remounted"
 
 
 @dataclass(frozen=True)
@@ -46,3 +60,7 @@ class Step:
     remaining_places: int | None = None
     remaining_m: float | None = None
     reason: Reason | Trouble | None = None
+
+    @classmethod
+    def lost(cls, fix: Fix, reason: Reason | Trouble | None = None) -> Step:
+        return cls(Status.LOST, fix, reason=reason or fix.reason or Trouble.ASTRAY)

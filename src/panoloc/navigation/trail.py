@@ -28,7 +28,7 @@ _WARINESS = 1.5  # The point comes this much nearer for each unit that the robot
 #: The least pace while going. It is full when the robot aims as far ahead as the second figure.
 CREEP, _FULL_PACE_AHEAD = 0.3, 0.5
 _ARRIVED = 0.035  # The robot has arrived this near the end.
-_CLOSE_ENOUGH = 0.1  # So it has this near, if it has gone past the end or had arrived before.
+CLOSE_ENOUGH = 0.1  # So it has this near, if it has gone past the end or had arrived before.
 # A robot that seems to pass more waypoints in one frame, or one at this distance, was carried.
 _PASSED_AT_ONCE, _FURTHEST_PAST = 4, 0.45
 _LEAST_SCORE = 1.25 * CHANCE_SCORE  # A low bar will do, since the fix vouches for the place.
@@ -42,7 +42,7 @@ class Aim(NamedTuple):
         pace: From 0 to 1; low at bends, off the trail and near its end.
         next: The position in the trail's places of the one being approached.
         score: The inlier score of the view against the trail's; 0 for a forward camera.
-        turn: The robot's own since the last view.
+        goal: The view against that of the trail's end, once the robot heads straight for it.
     """
 
     bearing: float
@@ -50,7 +50,7 @@ class Aim(NamedTuple):
     next: int
     score: float
     arrived: bool
-    turn: float | None = None
+    goal: Registration | None = None
 
 
 class _Waypoint(NamedTuple):
@@ -77,15 +77,12 @@ class Trail:
     def aim(self, query: Query) -> Aim | None:
         """None if the view is not of this part of the trail."""
         seen: dict[int, Registration] = {}
-        yaw_before, turn = self._yaw, None
         for _ in range(_PASSED_AT_ONCE):
             points = self._points()
             found = self._locate(query, seen)
             if found is None:
                 return None
             pose, score = found
-            if turn is None and yaw_before is not None:
-                turn = wrap(pose.yaw - yaw_before)
             robot, self._yaw = complex(pose.x, pose.y), pose.yaw
             if len(points) < 3 or not _has_passed(robot, *points[:3]):
                 break
@@ -103,12 +100,12 @@ class Trail:
             will_do = (
                 self._arrived or is_past or end.parallax < 1.5 * end.error * end.depths.typical
             )
-            self._arrived = end.parallax < (_CLOSE_ENOUGH if will_do else _ARRIVED)
-            return Aim(end.bearing_back, CREEP, next_at, last.score, self._arrived, turn)
+            self._arrived = end.parallax < (CLOSE_ENOUGH if will_do else _ARRIVED)
+            return Aim(end.bearing_back, CREEP, next_at, last.score, self._arrived, last)
         self._arrived = False
         target = _target(robot, points)
         pace = min(1.0, max(CREEP, abs(target - robot) / _FULL_PACE_AHEAD))
-        return Aim(wrap(cmath.phase(target - robot) - pose.yaw), pace, next_at, score, False, turn)
+        return Aim(wrap(cmath.phase(target - robot) - pose.yaw), pace, next_at, score, False)
 
     def _locate(self, query: Query, seen: dict[int, Registration]) -> tuple[Pose, float] | None:
         """The robot's pose by the waypoints behind and ahead, and their best inlier score."""

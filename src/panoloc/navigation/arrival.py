@@ -1,0 +1,46 @@
+"""When a robot that is at the end of its trail has arrived."""
+
+import math
+
+from panoloc.localization.verification import Hypothesis
+from panoloc.maps import Map
+from panoloc.navigation.motion import Motion
+from panoloc.navigation.patience import Patience
+from panoloc.navigation.trail import CLOSE_ENOUGH, Aim
+from panoloc.registration.pairs import LEAST_PARALLAX
+
+# Seconds, and shares of the scene's distance, that the robot may spend at the goal without getting
+# nearer. Half of each is enough to turn right round and come back.
+_SECONDS, _DISTANCE = 20.0, 0.6
+
+
+class Arrival:
+    """It settles as near as it can in a limited time, and the goal's own view must match."""
+
+    def __init__(self, site: Map) -> None:
+        self._site, self._patience = site, Patience(_SECONDS, _DISTANCE)
+        self._nearest = math.inf
+
+    def leave(self) -> None:
+        self._nearest = math.inf
+        self._patience.renew()
+
+    def is_there(self, aim: Aim, motion: Motion) -> bool:
+        """For each frame near the goal. A robot that gets no nearer settles for less."""
+        left = aim.goal.estimate.parallax if aim.goal else math.inf
+        if left < self._nearest - LEAST_PARALLAX:
+            self._nearest = left
+            self._patience.renew()
+        elif self._nearest < math.inf:
+            self._patience.spend(motion)
+        return aim.arrived or (left < CLOSE_ENOUGH and self._patience.spent > 0.5)
+
+    @property
+    def is_overdue(self) -> bool:
+        return self._patience.spent >= 1
+
+    def is_verified(self, aim: Aim, goal: int, is_anchored: bool) -> bool:
+        """The view is likelier at the goal than off the map, and the way here makes sense."""
+        if aim.goal is None:
+            return not self._site.has_geometry
+        return is_anchored and Hypothesis.of(self._site.keyframe(goal), aim.goal).evidence > 0

@@ -1,0 +1,204 @@
+"""One order being carried out: from each fix to a way, and from the way to a bearing."""
+
+import bisect
+import itertools
+import logging
+import math
+
+import numpy as np
+
+from panoloc.cameras import Mounting
+from panoloc.errors import RouteError
+from panoloc.localization import Fix
+from panoloc.localization.query import Query
+from panoloc.localization.verification import Observation
+from panoloc.maps import Map
+from panoloc.navigation.arrival import Arrival
+from panoloc.navigation.closer_look import CloserLook
+from panoloc.navigation.forward_trail import ForwardTrail
+from panoloc.navigation.motion import Motion
+from panoloc.navigation.patience import Patience
+from panoloc.navigation.plans import FollowPass, ToGoal
+from panoloc.navigation.routes import links_along
+from panoloc.navigation.step import Status, Step, Trouble
+from panoloc.navigation.trail import CREEP, Aim, Trail
+
+log = logging.getLogger(__name__)
+
+# A fix is on the trail if it lies within so many distinct views of the stretch of it that runs from
+# so many views behind the robot to so many ahead.
+_BESIDE, _BACK, _ON = 3, 3, 6
+# With no fix, the robot goes a little further if the trail's own views match with this inlier
+# score. A forward camera needs this confidence in a place of the trail instead.
+_SURE_SCORE, _LIKELY = 0.25, 0.25
+_AS_GOOD = 0.85  # The trail matches as well as the fix does, from this share of its inlier score.
+# Radians of bearing beyond which the robot should only turn.
+_TURN_ON_THE_SPOT = math.radians(50)
+# Seconds, and shares of the scene's distance, that the robot may go with no fix, all told. That
+# lets it go on along the trail and then take a closer look, at a creep.
+_DOUBT_SECONDS, _DOUBT_DISTANCE = 60.0, 2.5
+
+
+class Journey:
+    """The way to one goal, and how far the robot has come on it."""
+
+    def __init__(self, site: Map, plan: ToGoal | FollowPass) -> None:
+        self._site, self._plan = site, plan
+        self._trail: Trail | ForwardTrail | None = None
+        self._metres: list[float] = []
+        self._last_sure = 0
+        self._reached: int | None = None
+        self._cut_off: set[int] = set()
+        self._passed: set[tuple[int, int]] = set()
+        self._closer_look, self._arrival = CloserLook(site), Arrival(site)
+        self._doubt = Patience(_DOUBT_SECONDS, _DOUBT_DISTANCE)
+
+    @property
+    def places(self) -> list[int]:
+        return self._trail.places[self._trail.at :] if self._trail else []
+
+    def step(
+        self, fix: Fix, seen: Observation, motion: Motion, mounting: Mounting, is_anchored: bool
+    ) -> Step:
+        """`is_anchored` is from `Anchor`."""
+        if self._reached is not None:
+            if self._is_still_at(self._reached, fix, seen):
+                return self._arrived(fix)
+            if fix.place is None:  # A robot that has arrived doesn't set off on a doubt.
+                return Step.lost(fix)
+            self._reached = None
+            self._arrival.leave()
+        if fix.place is None and self._doubt.spent >= 1:
+            return Step.lost(fix)
+
+        aim = None if seen.query.blank else self._aim(seen, fix)
+        if aim and self._trail:
+            self._closer_look.forget()
+            step = self._along(self._trail, aim, fix, motion, mounting, is_anchored)
+        elif (glimpse := self._closer_look.bearing(seen, fix)) is not None:
+            bearing = mounting.bearing(glimpse)
+            step = Step(Status.GOING, fix, bearing, _paced(CREEP, bearing))
+        else:
+            step = Step.lost(fix, Trouble.UNREACHABLE if fix.place in self._cut_off else None)
+        if step.status == Status.GOING and fix.place is None:
+            self._doubt.spend(motion)
+        return step
+
+    def _along(
+        self,
+        trail: Trail | ForwardTrail,
+        aim: Aim,
+        fix: Fix,
+        motion: Motion,
+        mounting: Mounting,
+        is_anchored: bool,
+    ) -> Step:
+        places, left = trail.places, len(trail.places) - 1 - trail.at
+        self._plan.note_remaining(left)
+        # Only a fix on new ground renews patience, or the robot could go to and fro for ever.
+        if fix.place is not None and (places[trail.at], left) not in self._passed:
+            self._passed.add((places[trail.at], left))
+            self._doubt.renew()
+
+        if trail.views[-1] - trail.views[trail.at] > _BESIDE and not aim.goal:
+            self._arrival.leave()
+        elif self._arrival.is_there(aim, motion):
+            if fix.place is None or not self._arrival.is_verified(aim, places[-1], is_anchored):
+                return Step.lost(fix, fix.reason or Trouble.UNVERIFIED)
+            self._reached = places[-1]
+            return self._arrived(fix)
+        elif self._arrival.is_overdue:
+            return Step.lost(fix, Trouble.UNSETTLED)
+
+        bearing, remaining = mounting.bearing(aim.bearing), len(places) - aim.next
+        pace = _paced(aim.pace, bearing)
+        metres = self._metres[-1] - self._metres[trail.at] if self._site.has_poses else None
+        return Step(Status.GOING, fix, bearing, pace, places[aim.next], remaining, metres)
+
+    def _is_still_at(self, goal: int, fix: Fix, seen: Observation) -> bool:
+        if self._site.has_geometry:
+            return fix.place is not None and fix.place in self._site.graph.around(goal, 0.99)
+        if fix.place is None or _looks_like(self._site, goal, seen):
+            return True
+        self._trail = None
+        return False
+
+    def _arrived(self, fix: Fix) -> Step:
+        return Step(Status.ARRIVED, fix, None, 0.0, None, 0, 0.0 if self._site.has_poses else None)
+
+    def _aim(self, seen: Observation, fix: Fix) -> Aim | None:
+        """Keep to the trail while it is in sight and the fix doesn't speak against it."""
+        query, trail = seen.query, self._trail
+        if fix.place is None:
+            aim = self._aim_in_doubt(query, fix)
+            return None if aim is None or aim.arrived else aim
+        if trail:
+            around = self._site.graph.around(fix.place, _BESIDE).tolist()
+            is_beside = not set(_stretch(trail, -_BACK, _ON)).isdisjoint(around)
+            aim = trail.aim(query)
+            if aim and (is_beside or _rivals_the_fix(aim, seen)):
+                self._last_sure = trail.at
+                return aim
+        trail = self._replanned(fix.place)
+        return trail.aim(query) if trail else None
+
+    def _aim_in_doubt(self, query: Query, fix: Fix) -> Aim | None:
+        """A little further, if this looks like where the robot ought to be."""
+        trail = self._trail
+        if trail and trail.views[trail.at] > trail.views[self._last_sure] + _ON:
+            return None
+        if self._site.has_geometry:
+            aim = trail.aim(query) if trail else None
+            return aim if aim and aim.score >= _SURE_SCORE else None
+        # A forward camera seldom gets sure standing still, but a pass is begun at its start.
+        expected = _stretch(trail, 0, _ON) if trail else self._plan.expected(_ON / 2)
+        if fix.confidence < _LIKELY or fix.candidates[0].place not in expected:
+            return None
+        trail = trail or self._replanned(fix.candidates[0].place)
+        return trail.aim(query) if trail else None
+
+    def _replanned(self, place: int) -> Trail | ForwardTrail | None:
+        """None if no way leads from there. An error would end the loop that stops the motors."""
+        if place in self._cut_off:
+            return None
+        try:
+            places = self._plan.way_from(place)
+        except RouteError as error:
+            if not self._cut_off:
+                log.warning("%s", error)
+            self._cut_off.add(place)
+            return None
+        self._trail = (Trail if self._site.has_geometry else ForwardTrail)(self._site, places)
+        self._last_sure = 0
+        if self._site.has_poses:
+            lengths = (link.length for link in links_along(self._site, places))
+            self._metres = list(itertools.accumulate(lengths, initial=0.0))
+        return self._trail
+
+
+def _stretch(trail: Trail | ForwardTrail, first: float, last: float) -> list[int]:
+    """The trail's places between two numbers of distinct views from the robot."""
+    start, end = (bisect.bisect_left(trail.views, trail.views[trail.at] + n) for n in (first, last))
+    return trail.places[start:end]
+
+
+def _looks_like(site: Map, goal: int, seen: Observation) -> bool:
+    """Whether a forward view fits the goal or a place beside it about as well as any other.
+
+    Such a camera can't lead back a robot that has rolled a little past. And a loop ends where it
+    began, so a fix at the start must not send the robot round again.
+    """
+    likeness, beside = seen.ranking.likeness, site.graph.around(goal, _BESIDE)
+    best = likeness[np.isin(seen.ranking.places, beside)].max(initial=0)
+    return bool(best >= _AS_GOOD * likeness.max())
+
+
+def _rivals_the_fix(aim: Aim, seen: Observation) -> bool:
+    """Two visits to a spot may be unlinked; replanning from the other can lead in circles."""
+    return aim.score >= _AS_GOOD * max(
+        (each.found.score for each in seen.hypotheses.values()), default=1
+    )
+
+
+def _paced(pace: float, bearing: float) -> float:
+    return pace * max(0.0, 1 - (bearing / _TURN_ON_THE_SPOT) ** 2)
