@@ -1,6 +1,7 @@
 """`panoloc locate`."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -31,6 +32,13 @@ COLUMNS = (
     *("uncertainty_m", "relative_yaw_deg", "confidence"),
     *("z", "pitch_deg", "roll_deg", "reason"),
 )
+
+# What to do about each reason for no fix.
+_REMEDIES = {
+    "blank": "check the lens cap, the light and the exposure",
+    "unmapped": "map these places with `build --append`, or check the camera with `unwrap`",
+    "ambiguous": "map these places more densely, or in this light, with `build --append`",
+}
 
 
 def locate(
@@ -70,11 +78,11 @@ def locate(
         frames = read(source, topic=topic, fps=fps, odometry=odometry, grey=True)
         finder = (Tracker if track else Locator)(site, min_confidence=least, camera=camera)
         if not report:
-            _print(site, _counted(finder.run(frames), least), form)
+            _print(site, _counted(finder.run(frames), finder), form)
             return
         queries = Queries(is_drive=track)
         try:
-            _print(site, _counted(_recorded(finder, frames, queries), least), form)
+            _print(site, _counted(_recorded(finder, frames, queries), finder), form)
         finally:  # A live camera ends only by Ctrl-C, and a reader may close the pipe early.
             if queries.count:
                 summary = Summary.of(site)
@@ -104,18 +112,38 @@ def _recorded(
         yield frame, fix
 
 
-def _counted(answers: Iterator[tuple[Frame, Fix]], least: float) -> Iterator[tuple[Frame, Fix]]:
-    total = unknown = 0
-    for frame, fix in answers:
-        total, unknown = total + 1, unknown + (fix.place is None)
-        yield frame, fix
-    if unknown:
-        log.info(
-            "No answer for %d of %s, at --min-confidence %g.",
-            unknown,
-            counted(total, "frame"),
-            least,
-        )
+def _counted(
+    answers: Iterator[tuple[Frame, Fix]], finder: Locator | Tracker
+) -> Iterator[tuple[Frame, Fix]]:
+    total, reasons = 0, Counter[str]()
+    try:
+        for frame, fix in answers:
+            total += 1
+            if fix.reason:
+                reasons[fix.reason] += 1
+            yield frame, fix
+    except KeyboardInterrupt:  # A live camera ends only so.
+        _say_why(reasons, total, finder)
+        raise
+    _say_why(reasons, total, finder)
+
+
+def _say_why(reasons: Counter[str], total: int, finder: Locator | Tracker) -> None:
+    if not reasons:
+        return
+    [(commonest, _)] = reasons.most_common(1)
+    remedy = _REMEDIES[commonest]
+    if commonest == "ambiguous" and total > 1 and isinstance(finder, Locator):
+        remedy = f"pass --track if the frames are one drive, or {remedy}"
+    log.info(
+        "No answer for %d of %s, at --min-confidence %g: %s. For those %s, %s.",
+        reasons.total(),
+        counted(total, "frame"),
+        finder.min_confidence,
+        ", ".join(f"{count} {reason}" for reason, count in reasons.most_common()),
+        commonest,
+        remedy,
+    )
 
 
 def _row(site: Map, frame: Frame, fix: Fix) -> tuple[Cell, ...]:
