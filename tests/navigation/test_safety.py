@@ -132,7 +132,7 @@ def test_a_tracker_that_no_single_view_bears_out_does_not_arrive(posed, monkeypa
 
     def doubtful(query, frame):
         fix, seen = track(query, frame)
-        return fix, seen._replace(evidence=np.minimum(seen.evidence, 1))
+        return fix, seen._replace(evidence=np.minimum(seen.evidence, 5.5))
 
     monkeypatch.setattr(navigator.tracker, "track", doubtful)
     assert reasons(navigator, posed.frames[1:5]) == [None] * 3 + ["unverified"]

@@ -1,7 +1,6 @@
 """How the robot has moved, by its images and by its odometry.
 
 Two frames that were verified against one keyframe give the step between them at no further cost.
-That holds for a look-alike too, so it needs no fix.
 """
 
 import math

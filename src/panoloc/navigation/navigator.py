@@ -123,7 +123,7 @@ class Navigator:
         fix, seen = self.tracker.track(query, frame)
         motion = self._motions.to(frame, seen, mounting)
         is_anchored = self._anchor.holds(fix, seen, self.tracker.min_confidence)
-        trouble = self._watches.see(query, motion, self._last, camera, mounting)
+        trouble = self._watches.see(query, fix, motion, self._last, camera, mounting)
         if trouble == Trouble.REMOUNTED:  # The heading would be the camera's, and not the robot's.
             fix = replace(fix, pose=None, pose3d=None, covariance=None, relative_yaw=None)
         fix = facing_forward(self.map, fix, mounting)

@@ -5,6 +5,7 @@ import math
 
 from panoloc.cameras import Camera, Mounting
 from panoloc.geometry import wrap
+from panoloc.localization import Fix
 from panoloc.localization.query import Query
 from panoloc.maps import Map
 from panoloc.navigation.mirror_watch import MirrorWatch
@@ -25,12 +26,20 @@ class Watches:
         self._has_warned = False
 
     def see(
-        self, query: Query, motion: Motion, last: Step | None, camera: Camera, mounting: Mounting
+        self,
+        query: Query,
+        fix: Fix,
+        motion: Motion,
+        last: Step | None,
+        camera: Camera,
+        mounting: Mounting,
     ) -> Trouble | None:
         """`last` is the advice for the frame before, and `mounting` is from `mounting_of`."""
         was_going = last is not None and last.status == Status.GOING
         if trouble := self._stream.see(query, motion, was_going):
             return trouble
+        if fix.place is None:  # A view that fits nowhere well can seem to jump about.
+            motion = motion._replace(seen=None)
         if last and last.bearing is not None:
             self._mirror.see(motion, last.bearing)
         trouble = self._odometry.see(motion)
