@@ -42,6 +42,7 @@ def test_a_row_a_frame_and_empty_cells_for_no_fix(command, floor, tour, queries,
     )
     assert found["place_frame"] == floor.frames[int(found["place"])].name
     assert list(blank.values())[1:] == [""] * 9 + ["0.0", "", "", "", "blank"]
+    assert "1 of 3 frames" in result.err and "1 blank. For those blank, check" in result.err
     assert command("locate", floor.site.path, queries, "--min-confidence", 0).rows[2]["place"]
 
     (queries / "poses.csv").unlink()
