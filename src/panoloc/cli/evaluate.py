@@ -142,7 +142,7 @@ def evaluate(
             raise typer.BadParameter("takes no images, methods or files.", param_hint="--trials")
         if layout == ScoreFormat.LATEX:
             raise typer.BadParameter("has no --format latex.", param_hint="--trials")
-        print_trials(trials, seed, layout)
+        print_trials(trials, seed, layout, None if camera == "auto" else camera, query_camera)
         return
     if not (map_source and query_sources):
         raise typer.BadParameter("name the images to map and the queries, or pass --trials.")

@@ -9,11 +9,14 @@ lazy from panoloc.report.tables import Table
 log = logging.getLogger(__name__)
 
 
-def print_trials(count: int, seed: int | None, form: str) -> None:
+def print_trials(
+    count: int, seed: int | None, form: str, camera: str | None, query_camera: str | None
+) -> None:
     """Each trial on standard error as it ends, then the totals as a table, CSV or JSON lines."""
     quiet_building()
     trials = []
-    for trial in run_trials(count, FIRST_SEED if seed is None else seed):
+    first = FIRST_SEED if seed is None else seed
+    for trial in run_trials(count, first, camera=camera, query_camera=query_camera):
         trials.append(trial)
         log.info("%d/%d %s", len(trials), count, trial)
     rows = summary(trials)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 lazy from scipy.spatial import KDTree
 
 from panoloc.errors import RouteError
-from panoloc.evaluation.trials_sites import LAYOUTS, Errand, Taught, teach
+from panoloc.evaluation.trials_sites import Errand, Taught, layouts_for, teach
 from panoloc.navigation import Navigator, Status, Step
 from panoloc.simulation import CHANGED, Rig, Robot
 
@@ -64,11 +64,23 @@ class Trial:
         )
 
 
-def run_trials(count: int = 100, seed: int = FIRST_SEED) -> Iterator[Trial]:
-    """Trials in one site after another, each with the next seed. A hundred cover every layout."""
+def run_trials(
+    count: int = 100,
+    seed: int = FIRST_SEED,
+    *,
+    camera: str | None = None,
+    query_camera: str | None = None,
+) -> Iterator[Trial]:
+    """Trials in one site after another, each with the next seed. A hundred cover every layout.
+
+    Args:
+        camera: The kind of the simulator's camera that teaches; by default a panorama.
+        query_camera: The kind that steers, if it is another.
+    """
+    layouts = layouts_for(camera, query_camera)
 
     def endless() -> Iterator[Trial]:
-        for site_seed, layout in enumerate(itertools.cycle(LAYOUTS), seed):
+        for site_seed, layout in enumerate(itertools.cycle(layouts), seed):
             with tempfile.TemporaryDirectory() as folder:
                 taught = teach(layout, site_seed, Path(folder, "site.map"))
                 with taught.map:
@@ -81,14 +93,14 @@ def run_trial(taught: Taught, number: int) -> Trial:
     errand = taught.errand(number)
     seed = 100 * taught.seed + number + 1
     robot = Robot(taught.world, errand.start, slip=0.1, seed=seed)
-    rig = Rig(taught.world, taught.layout.optics, CHANGED, seed=seed)
+    rig = Rig(taught.world, taught.layout.steering, CHANGED, seed=seed)
     track, statuses = [], []
     try:
         navigator = Navigator(taught.map, **errand.orders)
         for _, step in drive(navigator, robot, rig, _SECONDS_A_METRE * errand.length):
             track.append((robot.pose.x, robot.pose.y, robot.travelled))
             statuses.append(step.status)
-        outcome = _outcome(taught, errand, robot, statuses[-1], np.array(track)[:, :2])
+        outcome = _outcome(taught, errand, robot, step, np.array(track)[:, :2])
     except RouteError:
         outcome = "no route"
     settled = np.array(track).reshape(-1, 3)
@@ -149,13 +161,15 @@ def _row(name: str, trials: list[Trial]) -> dict[str, str | float | None]:
 
 
 def _outcome(
-    taught: Taught, errand: Errand, robot: Robot, status: str, track: NDArray[np.float64]
+    taught: Taught, errand: Errand, robot: Robot, last: Step, track: NDArray[np.float64]
 ) -> str:
     miss = robot.pose.distance_to(errand.end)
     if robot.collided:
         return "collided"
-    if status != "arrived":
-        return "lost" if status == "lost" else "out of time"
+    if last.reason == "unreachable":
+        return "no route"
+    if last.status != "arrived":
+        return "lost" if last.status == "lost" else "out of time"
     if miss > AT_GOAL:
         return "arrived elsewhere" if miss > ELSEWHERE else "stopped wide"
     # The first metre is exempt, since the robot starts off the pass.

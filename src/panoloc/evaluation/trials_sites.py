@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,15 +21,25 @@ from panoloc.simulation.world import ROBOT_RADIUS
 # Metres: between the frames of the teaching drive; the shortest errand; the furthest start from
 # the taught path; and the least gap between the robot and anything else at its start.
 _SPACING, _SHORTEST, _FURTHEST_START, _START_GAP = 0.1, 20.0, 0.5, 0.05
+# A forward camera must start with the taught scene in sight: so many metres and radians off.
+_FORWARD_START, _FORWARD_TURN = 0.3, math.radians(15)
 
 
 class Layout(NamedTuple):
-    """A kind of site. `drive` is "tour" (of a building), "loop" (of its corridors) or "aisles"."""
+    """A kind of site. `drive` is "tour" (of a building), "loop" (of its corridors) or "aisles".
+
+    `optics` teach it, and steer too unless there are `query_optics`.
+    """
 
     name: str
     drive: str = "tour"
     optics: Optics = Optics()
     errands: int = 10
+    query_optics: Optics | None = None
+
+    @property
+    def steering(self) -> Optics:
+        return self.query_optics or self.optics
 
 
 _TURNED = Layout("turned camera", optics=Optics(turned=math.radians(100)))
@@ -36,6 +47,16 @@ _MIRRORED = Layout("mirror-imaged", optics=Optics(mirrored=True))
 _PLAIN, _LOOP = Layout("building"), Layout("closed loop", "loop", errands=5)
 _AISLES = Layout("ten aisles", "aisles", errands=5)
 LAYOUTS = (_PLAIN, _TURNED, _MIRRORED, _LOOP, _AISLES, _PLAIN) * 2
+
+
+def layouts_for(camera: str | None, query_camera: str | None) -> Sequence[Layout]:
+    """With these kinds of the simulator's cameras, mounted as usual. None is the panorama."""
+    if camera is None and query_camera is None:
+        return LAYOUTS
+    optics = Optics(camera) if camera else Optics()
+    other = None if query_camera in (None, optics.kind) else Optics(str(query_camera))
+    plain = (layout for layout in LAYOUTS if layout.optics == Optics())
+    return [layout._replace(optics=optics, query_optics=other) for layout in plain]
 
 
 class Errand(NamedTuple):
@@ -68,19 +89,26 @@ class Taught:
 
     def errand(self, number: int) -> Errand:
         random = np.random.default_rng([self.seed, number])
+        optics, one_way = self.layout.steering, self.layout.optics.kind == "forward"
         # No image can show handedness, so the robot's owner says.
-        orders: dict[str, Any] = {"mirrored": True} if self.layout.optics.mirrored else {}
+        orders: dict[str, Any] = {"mirrored": True} if optics.mirrored else {}
+        if self.layout.query_optics:
+            orders |= {"camera": optics.kind, "forward": 0.0, "mirrored": False}
         if self.layout.drive != "tour":
-            reverse = bool(number % 2)
+            reverse = bool(number % 2) and not one_way
             start, end = (self.poses[0], self.poses[-1])[:: -1 if reverse else 1]
             orders |= {"follow": 0, "reverse": reverse}
             route = "follow reversed" if reverse else "follow"
             length = self.spacing * len(self.poses)
-            return Errand(self._near(start, random), end, orders, route, length)
+            start = start_near(
+                self.world, start.compose(Pose(0, 0, math.pi * reverse)), optics, random
+            )
+            return Errand(start, end, orders, route, length)
         while True:
             at, goal = int(random.integers(len(self.poses))), int(random.integers(len(self.map)))
             start, end = self.poses[at], self.pose_of(goal)
-            if start.distance_to(end) < _SHORTEST / 2:
+            is_behind = int(self.map.place(goal).frame) < at
+            if start.distance_to(end) < _SHORTEST / 2 or (one_way and is_behind):
                 continue
             way = self.world.path(start, end)
             length = sum(a.distance_to(b) for a, b in itertools.pairwise(way))
@@ -90,20 +118,31 @@ class Taught:
         driven = self.spacing * abs(int(self.map.place(goal).frame) - at)
         route = "never driven" if driven > 1.5 * length else "taught"
         route += " reversed" * self._is_against(way)
-        return Errand(self._near(start, random), end, orders | {"goal": goal}, route, length)
+        if one_way:  # It may have no shorter way than the tour's.
+            route, length = "taught", driven
+        return Errand(
+            start_near(self.world, start, optics, random),
+            end,
+            orders | {"goal": goal},
+            route,
+            length,
+        )
 
     def _is_against(self, way: list[Pose]) -> bool:
         taught = (min(self.poses, key=pose.distance_to) for pose in way[::4])
         return sum(math.cos(a.yaw - b.yaw) for a, b in zip(way[::4], taught, strict=True)) < 0
 
-    def _near(self, pose: Pose, random: np.random.Generator) -> Pose:
-        """Anywhere free within reach of a pose, at any heading."""
-        while True:
-            x, y = random.uniform(-_FURTHEST_START, _FURTHEST_START, 2).tolist()
-            start = Pose(pose.x + x, pose.y + y, random.uniform(-math.pi, math.pi))
-            is_free = self.world.clearance(start.x, start.y) >= ROBOT_RADIUS + _START_GAP
-            if is_free and math.hypot(x, y) <= _FURTHEST_START and self.world.sees(pose, start):
-                return start
+
+def start_near(world: World, pose: Pose, optics: Optics, random: np.random.Generator) -> Pose:
+    """Anywhere free within reach of a pose. An all-round camera may have any heading."""
+    is_forward = optics.kind == "forward"
+    reach, turn = (_FORWARD_START, _FORWARD_TURN) if is_forward else (_FURTHEST_START, math.pi)
+    while True:
+        x, y = random.uniform(-reach, reach, 2).tolist()
+        start = Pose(pose.x + x, pose.y + y, is_forward * pose.yaw + random.uniform(-turn, turn))
+        is_free = world.clearance(start.x, start.y) >= ROBOT_RADIUS + _START_GAP
+        if is_free and math.hypot(x, y) <= reach and world.sees(pose, start):
+            return start
 
 
 def teach(layout: Layout, seed: int, path: Path) -> Taught:
@@ -111,7 +150,13 @@ def teach(layout: Layout, seed: int, path: Path) -> Taught:
     poses = _round_the_corridors(world) if layout.drive == "loop" else world.tour(_SPACING)
     rig = Rig(world, layout.optics, seed=seed)
     frames = (Frame(rig.image(pose), name=str(number)) for number, pose in enumerate(poses))
-    return Taught(layout, seed, world, poses, build(frames, path, thin=True))
+    # Only panoramas are left to be worked out, since they alone are mounted in other ways.
+    told: dict[str, Any] = (
+        {}
+        if layout.optics.kind == "panorama"
+        else {"camera": layout.optics.kind, "mirrored": False}
+    )
+    return Taught(layout, seed, world, poses, build(frames, path, thin=True, **told))
 
 
 def _round_the_corridors(world: World) -> list[Pose]:
