@@ -147,4 +147,5 @@ class Examiner:
             seconds,
         )
         turn = self.drive.turn(lap, record)
-        return self.judge.outcome(record, turn, answer, self.site.header.coordinates.yaw_sign)
+        axes = self.site.header.coordinates
+        return self.judge.outcome(record, turn, answer, axes.yaw_sign, axes.yaw_offset)

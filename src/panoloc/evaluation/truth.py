@@ -115,9 +115,11 @@ class Judge:
             f"further from the truth than a nearest map place{self._or_within}."
         )
 
-    def outcome(self, query: Record, turn: float, answer: Answer, yaw_sign: int = 1) -> Outcome:
-        """`yaw_sign` is -1 if the map found that the poses' yaw runs clockwise."""
-        true = _pose(query)._replace(yaw=wrap(yaw_sign * _pose(query).yaw + turn))
+    def outcome(
+        self, query: Record, turn: float, answer: Answer, yaw_sign: int = 1, yaw_offset: float = 0.0
+    ) -> Outcome:
+        """`yaw_sign` and `yaw_offset` are what the map found of the poses' yaw."""
+        true = _pose(query)._replace(yaw=wrap(yaw_sign * _pose(query).yaw + yaw_offset + turn))
         least, nearest = (np.asarray(found).item() for found in self._tree.query(true[:2]))
         apart = [true.distance_to(_pose(place)) for place in answer.ranking[:NEIGHBOURS]]
         right = [distance <= max(least, self.tolerance) + TIE for distance in apart]

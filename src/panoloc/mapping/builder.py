@@ -220,8 +220,10 @@ class Mapper:
         """A new map learns its mask and mounting first."""
         calibration.hide_fixtures(spool)
         passes = self._selected(spool)
-        yaw_sign = calibration.find_mounting(spool, passes, self._yaw_sign)
-        coordinates = Coordinates(_has_poses(spool), 1 if yaw_sign > 0 else -1, self._origin)
+        yaw_sign, offset = calibration.find_mounting(spool, passes, self._yaw_sign)
+        coordinates = Coordinates(
+            _has_poses(spool), 1 if yaw_sign > 0 else -1, self._origin, offset
+        )
         header = calibration.first_header(
             spool, passes, self._method, coordinates, self._keeps_views
         )

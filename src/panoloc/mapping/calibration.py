@@ -30,8 +30,10 @@ def hide_fixtures(spool: Spool) -> None:
         spool.hide(mask)
 
 
-def find_mounting(spool: Spool, passes: Sequence[Selection], yaw_sign: int | None) -> int:
-    """Give the spool the mounting that its views show. Returns the sign of the poses' yaw."""
+def find_mounting(
+    spool: Spool, passes: Sequence[Selection], yaw_sign: int | None
+) -> tuple[int, float]:
+    """Give the spool the mounting that its views show. Returns the yaw's sign and offset."""
     poses = spool.poses()
     for chosen in passes:
         spots = poses[chosen.numbers, :3]
@@ -43,10 +45,10 @@ def find_mounting(spool: Spool, passes: Sequence[Selection], yaw_sign: int | Non
             )
     if not spool.camera.extent.wraps:
         spool.camera = spool.camera.knowing(True, True)
-        return yaw_sign or 1
-    change, yaw_sign = mountings.find(spool, passes, yaw_sign)
+        return yaw_sign or 1, 0.0
+    change, yaw_sign, yaw_offset = mountings.find(spool, passes, yaw_sign)
     spool.remount(change)
-    return yaw_sign
+    return yaw_sign, yaw_offset
 
 
 def first_header(

@@ -22,7 +22,13 @@ _CONTRADICTED = math.radians(25)  # Well past what the images and a path can err
 
 
 def sorted_poses(
-    spool: Spool, passes: Sequence[Selection], yaw_sign: int, *, by_gps: bool, has_geometry: bool
+    spool: Spool,
+    passes: Sequence[Selection],
+    yaw_sign: int,
+    yaw_offset: float,
+    *,
+    by_gps: bool,
+    has_geometry: bool,
 ) -> tuple[Doubles, Doubles]:
     """For each frame of the spool: its (6,) pose, and else a (3,) position near which it lies.
 
@@ -30,7 +36,7 @@ def sorted_poses(
     such positions.
     """
     poses = spool.poses()
-    poses[:, 3], positions = wrap(yaw_sign * poses[:, 3]), poses[:, :3].copy()
+    poses[:, 3], positions = wrap(yaw_sign * poses[:, 3] + yaw_offset), poses[:, :3].copy()
     for chosen in passes:
         if by_gps and has_geometry and chosen.is_drive:
             poses[chosen.numbers] = np.nan

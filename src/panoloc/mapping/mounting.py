@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.cameras import Mounting
+from panoloc.errors import SourceError
 from panoloc.geometry import wrap
 from panoloc.mapping.neighbours import along, usual_spacing
 from panoloc.mapping.parallel import in_parallel
@@ -28,6 +29,8 @@ from panoloc.sources.source import spread
 
 log = logging.getLogger(__name__)
 type Doubles = NDArray[np.float64]
+# For each side of the images and each sign of the poses' yaw.
+type _ByChoice = dict[tuple[int, int], float]
 
 _PAIRS, _FEWEST_PAIRS = 96, 3
 # Radians within which a bearing, and a turn, mostly agree with the poses.
@@ -40,6 +43,7 @@ _STRAIGHT = 0.6
 # Smaller offsets are put down to errors in the poses and in the robot's steering.
 _LEAST_OFFSET = math.radians(4)
 _BENT = math.radians(25)
+_CRABBING = math.radians(10)  # The direction of travel may lie so far from a robot's front.
 # Cameras whose images show left and right as they are, or by our convention.
 _HANDED_KINDS = ("panorama", "equirect", "dual-fisheye", "forward")
 
@@ -64,8 +68,10 @@ class Steps(NamedTuple):
         return Steps(*(part[both] for part in parts))
 
 
-def find(spool: Spool, passes: Sequence[Selection], yaw_sign: int | None) -> tuple[Mounting, int]:
-    """How the spool's views must be mounted again, and the sign of the poses' yaw."""
+def find(
+    spool: Spool, passes: Sequence[Selection], yaw_sign: int | None
+) -> tuple[Mounting, int, float]:
+    """How the spool's views must be mounted again, and the poses' yaw's sign and offset."""
     poses, given = (
         spool.poses()[:, (0, 1, 3)],
         spool.camera.mounting._replace(forward=0.0, mirrored=False),
@@ -75,12 +81,14 @@ def find(spool: Spool, passes: Sequence[Selection], yaw_sign: int | None) -> tup
         2 * has_yaw.sum() > np.isfinite(poses[:, 0]).sum()
         and len(steps.only(has_yaw).first) >= _FEWEST_PAIRS
     ):
-        mounting, found_sign = _from_poses(steps.only(has_yaw), poses, given, yaw_sign)
+        mounting, sign, offset = _from_both(steps.only(has_yaw), poses, given, yaw_sign)
     else:
-        mounting, found_sign = _from_travel(steps, passes, poses, given), yaw_sign or 1
-    _announce(mounting, found_sign)
-    knows_handedness = mounting.knows_handedness or spool.camera.kind in _HANDED_KINDS
-    return mounting._replace(knows_handedness=knows_handedness), found_sign
+        mounting, sign, offset = _from_travel(steps, passes, poses, given), yaw_sign or 1, 0.0
+    _announce(mounting, sign, offset)
+    # No image can tell a mirrored camera from mirrored axes, and only one of them swaps the turns.
+    is_handed = mounting.knows_handedness or spool.camera.kind in _HANDED_KINDS
+    knows_handedness = given.knows_handedness or (is_handed and not mounting.mirrored)
+    return mounting._replace(knows_handedness=knows_handedness), sign, offset
 
 
 def pose_between(spool: Spool, sparse: bool, pair: tuple[int, int]) -> Registration:
@@ -125,19 +133,12 @@ def _from_poses(
     steps: Steps, poses: Doubles, given: Mounting, yaw_sign: int | None
 ) -> tuple[Mounting, int]:
     """The mounting and sign of yaw under which poses and views agree best."""
-    start, end = poses[steps.first], poses[steps.second]
-    course = np.arctan2(end[:, 1] - start[:, 1], end[:, 0] - start[:, 0])
-    scores, offsets = {}, {}
-    for side in (1,) if given.knows_handedness else (1, -1):
-        for sign in (yaw_sign,) if yaw_sign else (1, -1):
-            misses = side * steps.bearing - (course - sign * start[:, 2])
-            offset = 0.0 if given.knows_forward else _centre(misses)
-            turns = side * steps.turn - sign * (end[:, 2] - start[:, 2])
-            score = _closeness(misses - offset, _BEARING_ERROR) * _closeness(turns, _TURN_ERROR)
-            scores[side, sign], offsets[side, sign] = float(score.sum()), offset
+    (scores, offsets), course = _fits(steps, poses, given, yaw_sign), _courses(steps, poses)
     lead = max(_LEAD, 0.6 * math.sqrt(len(course)))
     side, sign = next(choice for choice in scores if scores[choice] >= max(scores.values()) - lead)
     if scores[side, sign] < _AGREEING * len(course):
+        if given.knows_handedness:
+            _check_axes(steps, poses, given, yaw_sign)
         if not given.knows_forward:
             log.warning("The poses contradict the images; check their axes, units and order.")
         elif (
@@ -152,22 +153,75 @@ def _from_poses(
     handed = all(scores[side, sign] > lead + scores[c] for c in scores if c[0] != side)
     offset = offsets[side, sign]
     # A lopsided scene bends bearings, and along a single line those errors don't cancel.
-    along_one_line = abs(np.exp(2j * course).mean()) ** 4
-    least = max(_LEAST_OFFSET, _BEARING_ERROR / math.sqrt(len(course)), _BENT * along_one_line)
+    least = max(_LEAST_OFFSET, _BEARING_ERROR / math.sqrt(len(course)), _BENT * _in_line(course))
     return Mounting(offset * (abs(offset) > least), side < 0, True, handed), sign
+
+
+def _fits(
+    steps: Steps, poses: Doubles, given: Mounting, yaw_sign: int | None
+) -> tuple[_ByChoice, _ByChoice]:
+    """About how many steps agree with the poses, and the forward with which they do."""
+    start, end, course = poses[steps.first], poses[steps.second], _courses(steps, poses)
+    scores, offsets = {}, {}
+    for side in (1,) if given.knows_handedness else (1, -1):
+        for sign in (yaw_sign,) if yaw_sign else (1, -1):
+            misses = side * steps.bearing - (course - sign * start[:, 2])
+            offset = 0.0 if given.knows_forward else _centre(misses)
+            turns = side * steps.turn - sign * (end[:, 2] - start[:, 2])
+            score = _closeness(misses - offset, _BEARING_ERROR) * _closeness(turns, _TURN_ERROR)
+            scores[side, sign], offsets[side, sign] = float(score.sum()), offset
+    return scores, offsets
+
+
+def _from_both(
+    steps: Steps, poses: Doubles, given: Mounting, yaw_sign: int | None
+) -> tuple[Mounting, int, float]:
+    """As `_from_poses`, with what must be added to their yaw.
+
+    To poses alone, a yaw that counts from north looks just like a turned camera. The direction of
+    travel tells them apart.
+    """
+    travel, yaws = _travel(steps), poses[steps.first, 2]
+    # A gantry scans a grid without ever turning, so its travel says nothing.
+    is_scan = _in_line(yaws / 2) > 0.9 and _in_line(_courses(steps, poses)) < 0.5
+    if travel is None or is_scan or (given.knows_forward and abs(travel) > _BEARING_ERROR):
+        return *_from_poses(steps, poses, given, yaw_sign), 0.0
+    mounting, sign = _from_poses(steps, poses, given._replace(knows_forward=False), yaw_sign)
+    if not mounting.knows_forward:
+        return given, sign, 0.0
+    offset = wrap((0.0 if given.knows_forward else mounting.side * travel) - mounting.forward)
+    if not mounting.forward and abs(offset) > _BENT:
+        # The poses may be those of a camera that is turned, or of a robot that drove backwards.
+        log.warning("The robot drove %.0f degrees left of its poses' yaw.", math.degrees(offset))
+        return mounting._replace(knows_forward=False), sign, 0.0
+    # Conventions differ by right angles.
+    square = wrap(round(offset / (math.pi / 2)) * math.pi / 2)
+    offset = square if abs(wrap(offset - square)) < _CRABBING else offset * bool(mounting.forward)
+    forward = wrap(mounting.forward + offset)
+    forward *= not given.knows_forward and abs(forward) > _LEAST_OFFSET
+    return mounting._replace(forward=forward), sign, offset
+
+
+def _check_axes(steps: Steps, poses: Doubles, given: Mounting, yaw_sign: int | None) -> None:
+    """Poses that fit only the mirror images of the views would make a map of wrong positions."""
+    flipped = steps._replace(bearing=-steps.bearing, turn=-steps.turn)
+    scores, _ = _fits(flipped, poses, given._replace(knows_forward=False), yaw_sign)
+    if (
+        max(scores.values()) >= _STRAIGHT * len(steps.first) > 0
+        and _in_line(_courses(steps, poses)) < 0.5
+    ):
+        raise SourceError(
+            "the poses are mirror images of what the camera saw, as with north-east-down axes; "
+            f"negate their y and yaw, or leave out {option('mirrored', True)} "
+            f"and {option('mirrored', False)}"
+        )
 
 
 def _from_travel(
     steps: Steps, passes: Sequence[Selection], poses: Doubles, given: Mounting
 ) -> Mounting:
     """A robot mostly drives forwards. Only positions can show which side is its left."""
-    # Halfway through a turn, the robot faces along the step.
-    courses = (steps.bearing - steps.turn / 2)[steps.driven]
-    forward = _centre(courses)
-    if (
-        len(courses) < _FEWEST_PAIRS
-        or _closeness(courses - forward, _BEARING_ERROR).mean() < _STRAIGHT
-    ):
+    if (forward := _travel(steps)) is None:
         return given
     if given.knows_forward and abs(forward) > _BEARING_ERROR:
         log.warning(
@@ -190,15 +244,37 @@ def _from_travel(
     return given._replace(forward=forward, knows_forward=True)
 
 
-def _announce(mounting: Mounting, yaw_sign: int) -> None:
+def _travel(steps: Steps) -> float | None:
+    """The bearing at which the robot mostly drove, if there is one."""
+    # Halfway through a turn, the robot faces along the step.
+    courses = (steps.bearing - steps.turn / 2)[steps.driven]
+    if len(courses) < _FEWEST_PAIRS:
+        return None
+    forward = _centre(courses)
+    return forward if _closeness(courses - forward, _BEARING_ERROR).mean() >= _STRAIGHT else None
+
+
+def _courses(steps: Steps, poses: Doubles) -> Doubles:
+    """The direction of each step, in the frame of the poses."""
+    dx, dy = (poses[steps.second, :2] - poses[steps.first, :2]).T
+    return np.asarray(np.arctan2(dy, dx))
+
+
+def _in_line(courses: Doubles) -> float:
+    """1 for steps along a single line, and near 0 for those that cover an area."""
+    return float(abs(np.exp(2j * courses).mean()) ** 4)
+
+
+def _announce(mounting: Mounting, yaw_sign: int, yaw_offset: float) -> None:
     """Tell the user what was found, and what was left at its default."""
     mirrored = option("mirrored", True)
     if mounting.mirrored:
-        log.info(
-            "Mounting: found %s; left and right are swapped in the images, "
-            "or else the poses' x and y are. The writing in `panoloc unwrap` shows which.",
+        log.warning(
+            "Mounting: found %s; left and right are swapped in the images, or else in the poses' "
+            "axes. The writing in `panoloc unwrap` shows which. To steer, pass that or %s.",
             mirrored,
-        )  # fmt: skip
+            option("mirrored", False),
+        )
     if mounting.forward:
         log.info(
             "Mounting: the front is %.0f degrees left of the middle (%s).",
@@ -207,12 +283,17 @@ def _announce(mounting: Mounting, yaw_sign: int) -> None:
         )
     if yaw_sign < 0:
         log.warning("The poses' yaw runs clockwise; the map keeps it counter-clockwise.")
+    if yaw_offset:
+        log.warning(
+            "The robot drove %.0f degrees left of the poses' yaw; the map keeps the way it drove.",
+            math.degrees(yaw_offset),
+        )
     if not mounting.knows_forward:
         log.info(
             "Mounting: nothing shows which way is forward; the middle is taken (%s).",
             option("forward"),
         )
-    if not mounting.knows_handedness:
+    if not (mounting.knows_handedness or mounting.mirrored):
         log.info(
             "Mounting: nothing shows if the images are mirror-imaged; taken as not (%s).", mirrored
         )

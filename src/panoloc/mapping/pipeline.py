@@ -92,7 +92,12 @@ def write_passes(
     """Add every pass. The first goes on from `last_place`; returns where an open last one ended."""
     old, ended, clues, by_gps = len(site), None, Clues(), site.header.coordinates.origin is not None
     poses, positions = sorted_poses(
-        spool, passes, yaw_sign, by_gps=by_gps, has_geometry=site.has_geometry
+        spool,
+        passes,
+        yaw_sign,
+        site.header.coordinates.yaw_offset,
+        by_gps=by_gps,
+        has_geometry=site.has_geometry,
     )
     if not site.has_poses:
         poses[:] = np.nan

@@ -56,11 +56,13 @@ class Coordinates(Struct, frozen=True):
         metric: Whether places have poses in metres.
         yaw_sign: -1 if the yaw of the poses given turned out to run clockwise.
         origin: The latitude and longitude of x = y = 0, for poses from GPS.
+        yaw_offset: Added to the yaw of the poses given, after its sign, to make it the robot's.
     """
 
     metric: bool = False
     yaw_sign: Literal[-1, 1] = 1
     origin: tuple[_Degrees, _Degrees] | None = None
+    yaw_offset: _Angle = 0.0
 
 
 class HeaderFields(Struct, kw_only=True):
