@@ -7,7 +7,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend_handler import HandlerTuple
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
 
 from panoloc.evaluation.results import TRACKED
 from panoloc.report.figures import COLUMN, PAGE_WIDTH, one_line
@@ -75,7 +74,7 @@ def panels(
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_axisbelow(True)
         axes.grid(color="#e4e7eb")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     legend = figure.legend(
         handles or [Line2D([], [], **style) for style in styled.values()],
         [" "] * len(names),
