@@ -52,6 +52,11 @@ def test_ros_yaml_gives_a_forward_camera_of_its_width(tmp_path):
     assert math.degrees(camera.extent.across) == pytest.approx(80, abs=0.3)
 
 
+@pytest.fixture(scope="module")
+def uncalibrated():
+    return choose_camera("auto", [PHOTO]).to_fields()
+
+
 @pytest.mark.parametrize("model", TERMS)
 def test_every_spelling_projects_as_opencv_does(tmp_path, model):
     matrix, terms, zero = np.reshape(K, (3, 3)), np.array([TERMS[model]]), np.zeros(3)
@@ -99,9 +104,9 @@ def test_a_binned_region_sees_what_those_pixels_of_the_sensor_do():
         {"distortion_model": "double_sphere"},
     ],
 )
-def test_a_recorded_placeholder_changes_nothing(changes):
+def test_a_recorded_placeholder_changes_nothing(changes, uncalibrated):
     camera = camera_of("auto", [Frame(PHOTO, camera_info=message(**changes))])
-    assert camera.to_fields() == choose_camera("auto", [PHOTO]).to_fields()
+    assert camera.to_fields() == uncalibrated
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ ROOM = room(0)
 RIG = Rig(ROOM, Optics(size=(384, 64)))
 PLACES = list(RIG.frames(ROOM.tour(0.8)))
 QUERIES = list(RIG.frames(ROOM.tour(0.8, start=0.06)))[: len(PLACES)]
+FEW = slice(6)  # A build costs by the place, and most tests need only some.
 TRAP = "=<script>$\\x$"
 
 
@@ -37,8 +38,8 @@ def run_command(*arguments):
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
     root = tmp_path_factory.mktemp("passes")
-    save((replace(frame, label=TRAP) for frame in PLACES), root / "day")
-    save((replace(frame, label=TRAP) for frame in QUERIES), root / "night")
+    save((replace(frame, label=TRAP) for frame in PLACES[FEW]), root / "day")
+    save((replace(frame, label=TRAP) for frame in QUERIES[FEW]), root / "night")
     return root / "day", root / "night"
 
 
@@ -57,18 +58,18 @@ def test_methods_are_compared_under_rotation():
 
 
 def test_queries_in_the_map_are_reported_apart():
-    results = evaluate(PLACES, PLACES, methods="fourier", spacing=1.2)
+    results = evaluate(PLACES[FEW], PLACES[FEW], methods="fourier", spacing=1.2)
     new, known = results.groups()
     assert (new.in_map, known.in_map) == (False, True)
-    assert len(known.runs[0][1]) == results.settings["places"] < len(PLACES)
+    assert len(known.runs[0][1]) == results.settings["places"] < len(PLACES[FEW])
     assert known.runs[0][1].recall() == 1
-    assert len(results.runs[0].scores(None)) == len(PLACES)
+    assert len(results.runs[0].scores(None)) == len(PLACES[FEW])
 
 
 def test_a_seed_fixes_the_spoiling_and_all_methods_see_the_same():
     def scores(seed):
         spoil = [Spoil(noise=9, occlusion=0.2, light=1)]
-        results = evaluate(PLACES[:4], QUERIES[:4], methods=[thumbnail] * 2, spoil=spoil, seed=seed)
+        results = evaluate(PLACES[:2], QUERIES[:4], methods=[thumbnail] * 2, spoil=spoil, seed=seed)
         return [run.scores().values("score").tolist() for run in results.runs]
 
     clean, spoiled, _, again = scores(1)
@@ -79,13 +80,13 @@ def test_a_seed_fixes_the_spoiling_and_all_methods_see_the_same():
 def test_no_truth_reaches_the_locator(monkeypatch):
     seen, locate = [], localization.Locator.locate
     monkeypatch.setattr(localization.Locator, "locate", lambda s, f: seen.append(f) or locate(s, f))
-    evaluate(PLACES, QUERIES, methods=thumbnail)
+    evaluate(PLACES[FEW], QUERIES, methods=thumbnail)
     assert len(seen) >= len(QUERIES)
     assert not any(frame.pose or frame.label or frame.name for frame in seen[-len(QUERIES) :])
 
 
 def test_frame_order_is_the_truth_without_poses():
-    places, queries = unposed(PLACES), unposed(QUERIES)
+    places, queries = unposed(PLACES[:9]), unposed(QUERIES[:9])
     results = evaluate(iter(places), [frame.image for frame in queries], methods="hog")
     assert (results.unit, results.runs[0].scores().median_error) == ("frames", 0)
     assert "frame order" in results.rule
@@ -108,10 +109,10 @@ def test_only_a_method_that_was_not_asked_for_may_be_left_out(monkeypatch):
         return []
 
     monkeypatch.setattr("panoloc.evaluation.protocol.installed_methods", lambda: [broken, "hog"])
-    results = evaluate(PLACES, QUERIES)
+    results = evaluate(PLACES[:3], QUERIES[:3])
     assert ([run.name for run in results.runs], list(results.skipped)) == (["hog"], ["broken"])
     with pytest.raises(MethodError):
-        evaluate(PLACES, QUERIES, methods=broken)
+        evaluate(PLACES[:3], QUERIES[:3], methods=broken)
 
 
 def test_descriptors_from_elsewhere(folders, tmp_path):
@@ -191,7 +192,7 @@ def test_the_report_shows_each_methods_own_misses(tmp_path):
     def constant(image):
         return [0]
 
-    results = evaluate(PLACES, QUERIES[5:9], methods=[thumbnail, constant], rotations=[3.0])
+    results = evaluate(PLACES[3:10], QUERIES[5:9], methods=[thumbnail, constant], rotations=[3.0])
     write_report(results, tmp_path / "r.html")
     misses = [miss for run in results.runs for miss in run.worst_misses()]
     assert len(misses) > 3
@@ -202,7 +203,9 @@ def test_a_function_ranks_as_its_descriptors_do():
     queries = [replace(frame, name=f"q{frame.name}") for frame in QUERIES]
     camera = choose_camera("panorama", [PLACES[0].image])
     arrays = {f.name: thumbnail(camera.view(f.image).image) for f in [*PLACES, *queries]}
-    given, computed = evaluate(PLACES, queries, methods=thumbnail, descriptors={"d": arrays}).runs
+    given, computed = evaluate(
+        PLACES[FEW], queries, methods=thumbnail, descriptors={"d": arrays}
+    ).runs
     assert [o.match for o in given.outcomes] == [o.match for o in computed.outcomes]
     assert given.scores().values("score") == pytest.approx(computed.scores().values("score"))
 
@@ -218,6 +221,6 @@ def test_yaw_that_runs_clockwise_is_no_heading_error():
 def test_queries_from_another_camera_must_be_named():
     queries = list(Rig(ROOM, Optics("equirect")).frames(ROOM.tour(2, start=0.1)))
     with pytest.raises(PanolocError, match="query_camera="):
-        evaluate(PLACES, queries, methods="edges")
+        evaluate(PLACES[:3], queries, methods="edges")
     results = evaluate(PLACES, queries, methods="edges", query_camera="equirect", rotations=1)
     assert results.runs[0].scores().median_error < 0.1
