@@ -8,7 +8,7 @@ from PIL import Image
 
 from panoloc import Navigator
 from panoloc.evaluation import trials
-from panoloc.evaluation.trials_sites import Errand, Layout
+from panoloc.evaluation.trials_sites import Errand, Layout, Taught, layouts_for
 from panoloc.geometry import Pose
 from panoloc.report.demo import write_demo
 from panoloc.report.demo_story import Moment, Story
@@ -74,3 +74,13 @@ def test_the_demo_keeps_a_users_files(tmp_path, command):
     (tmp_path / "report.html").write_text("mine")
     assert "--overwrite" in command("demo", "-o", tmp_path).err
     assert (tmp_path / "report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize("camera", ["forward", "equirect"])
+def test_a_forward_camera_starts_facing_its_way(floor, camera):
+    layout = next(each for each in layouts_for(camera, "forward") if each.drive == "loop")
+    taught = Taught(layout, 1, floor.world, [Pose(0.1 * n, 1) for n in range(30)], floor.site)
+    errand = taught.errand(1)
+    assert errand.orders["reverse"] == (camera != "forward")
+    assert errand.orders.get("camera") == (None if camera == "forward" else "forward")
+    assert abs(errand.start.bearing_to(errand.end)) < 0.4
