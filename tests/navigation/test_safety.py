@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from panoloc import Frame, Navigator, Pose
+from panoloc.cameras import Mounting
 from panoloc.evaluation.trials import drive
 from panoloc.navigation import arrival, journey
+from panoloc.navigation.motion import Motions
 from panoloc.simulation import Conditions, Optics, Rig, Robot
 
 
@@ -143,3 +145,13 @@ def test_no_way_to_the_goal_is_lost_and_no_error(drive_with_gap, caplog):
     said = reasons(Navigator(site, gap + 5), frames[2:5] + frames[gap + 1 : gap + 4])
     assert said[2] == "unreachable" and said[-1] is None
     assert caplog.text.count("no way leads") == 1
+
+
+def test_a_match_that_flips_round_is_no_motion(posed):
+    tracker, motions = Navigator(posed.map).tracker, Motions()
+    image = posed.frames[3].image
+    frames = [Frame(np.roll(image, columns, 1)) for columns in (0, 20, 400)]
+    seen = (tracker.track(tracker.read(frame)).observation for frame in frames)
+    _, turned, flipped = (motions.to(*each, Mounting()) for each in zip(frames, seen, strict=True))
+    assert turned.seen == pytest.approx((0, 0, math.tau * 20 / 768), abs=0.02)
+    assert flipped.seen is None

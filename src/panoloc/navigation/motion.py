@@ -14,7 +14,9 @@ from panoloc.registration.pairs import CHANCE_SCORE, LEAST_PARALLAX
 
 #: A step has a clear direction from this share of the scene's distance on.
 CLEAR_STEP = 5 * LEAST_PARALLAX
-_CLEAR_SCORE = 2 * CHANCE_SCORE
+# A keyframe gives steps from this inlier score on, if that is also this share of the best one's.
+# In an aisle, a poorer match may be a shelf further on, or half a turn round.
+_CLEAR_SCORE, _OF_THE_BEST = 2 * CHANCE_SCORE, 0.7
 # Seconds. Frames with no times count as ten a second, which lies between the usual 5 and 30. A
 # longer gap than the second figure is a pause, in which no advice was being followed.
 _UNTIMED, _LONGEST_GAP = 0.1, 1.0
@@ -52,7 +54,9 @@ class Motions:
         driven = self._odometry.step_to(odometry) if self._odometry and odometry else None
         self._odometry = odometry
 
-        clear = (each for each in seen.hypotheses.values() if each.found.score >= _CLEAR_SCORE)
+        best = max((each.found.score for each in seen.hypotheses.values()), default=0.0)
+        least = max(_CLEAR_SCORE, _OF_THE_BEST * best)
+        clear = (each for each in seen.hypotheses.values() if each.found.score >= least)
         before, now = self._hypotheses, {each.keyframe.place.number: each for each in clear}
         self._hypotheses = now
         pairs = [(before[place].found, now[place].found) for place in now if place in before]
@@ -60,6 +64,8 @@ class Motions:
             return Motion(seconds, None, driven)
         start, end = (each.estimate for each in max(pairs, key=lambda p: p[0].score * p[1].score))
         step = start.step.step_to(end.step)
+        if abs(step.yaw) > math.pi / 2:  # No robot turns so fast, so one match is half-turned.
+            return Motion(seconds, None, driven)
         bearing, far = mounting.bearing(math.atan2(step.y, step.x)), length(step)
         step = Pose(far * math.cos(bearing), far * math.sin(bearing), mounting.side * step.yaw)
         return Motion(seconds, step, driven, 1 / end.depths.typical)
