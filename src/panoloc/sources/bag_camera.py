@@ -22,11 +22,11 @@ def camera_info(recording: Recording, images: str) -> Any:
         if topic := topics.get(f"{space}/camera_info"):
             with closing(recording.messages(topic)) as messages:
                 info = next((message for message, _ in messages if message), None)
-            return info and _as_recorded(info, bool(RECTIFIED.search(base.removeprefix(space))))
+            return info and as_recorded(info, bool(RECTIFIED.search(base.removeprefix(space))))
     return None
 
 
-def _as_recorded(info: Any, is_rectified: bool) -> Any:
+def as_recorded(info: Any, is_rectified: bool) -> Any:
     """A `CameraInfo` describes the whole sensor's raw image, whatever was published from it."""
     names = "DKRP" if hasattr(info, "K") else "dkrp"  # ROS 1 has capitals.
     d, k, r, p = (np.array(getattr(info, name), float) for name in names)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from panoloc.geometry import Pose3D
 from panoloc.sources.bag_index import Times
 from panoloc.sources.recording import Recording
 from panoloc.sources.rotations import quaternion_pose
@@ -83,17 +84,9 @@ class GravityReader:
     def at(self, image: int, time: float) -> Vector | None:
         """`Frame.gravity` for the image with this number and stamp."""
         count = max(self._due[image] - self._taken, 0)
-        self._window += _readings(islice(self._messages, count))
+        self._window += readings_of(islice(self._messages, count))
         self._taken += count
-        near = [reading for reading in self._window if abs(reading.time - time) <= HALF_WINDOW]
-        nearest = min(near, key=lambda reading: abs(reading.time - time), default=None)
-        if nearest is None or abs(nearest.time - time) > MAX_AGE:
-            return None
-        up = nearest.oriented if self._imu.has_orientation else None
-        if up := up or _mean(reading.measured for reading in near):
-            x, y, z = (self._imu.mounting @ up).tolist()
-            return x, y, z
-        return None
+        return gravity_at(self._window, time, self._imu.mounting, self._imu.has_orientation)
 
     def close(self) -> None:
         self._messages.close()
@@ -102,22 +95,17 @@ class GravityReader:
 def survey_imu(recording: Recording, topic: str, first_part: Recording | None) -> Imu | None:
     """None unless it shows gravity, and its mounting is known. `first_part` may hold tf_static."""
     messages = list(recording.messages(topic, spread(recording.count(topic), SURVEYED)))
-    readings = _readings(messages)
-    oriented = _mean(reading.oriented for reading in readings)
-    measured = _mean(reading.measured for reading in readings)
-    if oriented and measured and _angle(oriented, measured) > AGREEMENT:
-        oriented = None  # Such as one that counts from north, east and down, against REP 145.
-    if not (usual := oriented or measured):
+    usual, has_orientation = usual_up(readings_of(messages))
+    if not usual:
         return None
 
     frame = next(message.header.frame_id for message, _ in messages if message)
     transforms = Transforms(recording, only_static=True)
     if first_part:
         transforms.add_static(first_part)
-    if pose := transforms.mounting(frame.lstrip("/"), ROBOT_FRAMES):
-        return Imu(recording, topic, pose.rotation, oriented is not None)
-    if _angle(usual, (0, 0, 1)) <= NEAR_LEVEL:
-        return Imu(recording, topic, np.eye(3), oriented is not None)
+    mounting = imu_mounting(transforms.mounting(frame.lstrip("/"), ROBOT_FRAMES), usual)
+    if mounting is not None:
+        return Imu(recording, topic, mounting, has_orientation)
     log.info(
         "%s: %s isn't used, as it isn't level and tf_static doesn't lead from base_link to %r",
         recording.path, topic, frame,
@@ -125,7 +113,36 @@ def survey_imu(recording: Recording, topic: str, first_part: Recording | None) -
     return None
 
 
-def _readings(messages: Iterable[tuple[Any, float]]) -> list[ImuReading]:
+def usual_up(readings: Sequence[ImuReading]) -> tuple[Vector | None, bool]:
+    """Up in the IMU's frame on average, and whether its orientation can be believed."""
+    oriented = _mean(reading.oriented for reading in readings)
+    measured = _mean(reading.measured for reading in readings)
+    if oriented and measured and _angle(oriented, measured) > AGREEMENT:
+        oriented = None  # Such as one that counts from north, east and down, against REP 145.
+    return oriented or measured, oriented is not None
+
+
+def imu_mounting(pose: Pose3D | None, usual: Vector) -> NDArray[np.float64] | None:
+    """From its frame to the robot's: by its pose on the robot, or else as it is if it is level."""
+    if pose:
+        return pose.rotation
+    return np.eye(3) if _angle(usual, (0, 0, 1)) <= NEAR_LEVEL else None
+
+
+def gravity_at(
+    readings: Iterable[ImuReading], time: float, mounting: NDArray[np.float64], oriented: bool
+) -> Vector | None:
+    near = [reading for reading in readings if abs(reading.time - time) <= HALF_WINDOW]
+    nearest = min(near, key=lambda reading: abs(reading.time - time), default=None)
+    if nearest is None or abs(nearest.time - time) > MAX_AGE:
+        return None
+    if up := (oriented and nearest.oriented) or _mean(reading.measured for reading in near):
+        x, y, z = (mounting @ up).tolist()
+        return x, y, z
+    return None
+
+
+def readings_of(messages: Iterable[tuple[Any, float]]) -> list[ImuReading]:
     return [ImuReading(time, _oriented(imu), _measured(imu)) for imu, time in messages if imu]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import batched
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from panoloc.errors import SourceError
 from panoloc.geometry import Pose3D
@@ -30,14 +30,14 @@ class Joint(NamedTuple):
 
 
 class Transforms:
-    """The tree of frames in a recording."""
+    """The tree of frames in a recording; or, with none, those that `set_static` is given."""
 
-    def __init__(self, recording: Recording, *, only_static: bool = False) -> None:
-        self._path = recording.path
+    def __init__(self, recording: Recording | None = None, *, only_static: bool = False) -> None:
+        self._path = recording.path if recording else "tf"
         # Time, position and quaternion in turn. A robot sends millions, and most aren't needed.
         self._joints: dict[Joint, array[float]] = defaultdict(lambda: array("d"))
-        for topic in recording.topics_of(TF_TYPES):
-            if not only_static or Joint("", "", topic).is_static:
+        for topic in recording.topics_of(TF_TYPES) if recording else ():
+            if recording and (not only_static or Joint("", "", topic).is_static):
                 self._add(recording, topic)
 
     def add_static(self, recording: Recording) -> None:
@@ -46,23 +46,25 @@ class Transforms:
             if Joint("", "", topic).is_static:
                 self._add(recording, topic)
 
+    def set_static(self, message: Any) -> None:
+        """Take a running robot's fixed joints. Each replaces what was known of its child."""
+        children = {each.child_frame_id.lstrip("/") for each in message.transforms}
+        for joint in [joint for joint in self._joints if joint.child in children]:
+            del self._joints[joint]
+        self._add_message(message, 0.0, "tf_static")
+
     def _add(self, recording: Recording, topic: str) -> None:
         for message, recorded in recording.messages(topic):
-            for each in message.transforms if message else ():
-                names = each.header.frame_id.lstrip("/"), each.child_frame_id.lstrip("/")
-                at, turn = each.transform.translation, each.transform.rotation
-                self._joints[Joint(*names, topic)].extend(
-                    (
-                        message_time(each) or recorded,
-                        at.x,
-                        at.y,
-                        at.z,
-                        turn.x,
-                        turn.y,
-                        turn.z,
-                        turn.w,
-                    )
-                )
+            if message:
+                self._add_message(message, recorded, topic)
+
+    def _add_message(self, message: Any, recorded: float, topic: str) -> None:
+        for each in message.transforms:
+            names = each.header.frame_id.lstrip("/"), each.child_frame_id.lstrip("/")
+            at, turn = each.transform.translation, each.transform.rotation
+            self._joints[Joint(*names, topic)].extend(
+                (message_time(each) or recorded, at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w)
+            )
 
     def _entries(self, joint: Joint) -> list[Entry]:
         """Without those that hold NaN or no rotation, which tf drops too."""
@@ -100,7 +102,7 @@ class Transforms:
     def mounting(self, sensor: str, bodies: Sequence[str]) -> Pose3D | None:
         """A sensor's pose in the first of `bodies`, in any namespace, that it is joined to."""
         frames = sorted({sensor, *(name for joint in self._joints for name in joint[:2])})
-        for body in (f for name in bodies for f in frames if f.rpartition("/")[2] == name):
+        for body in (f for name in bodies for f in frames if name in (f, f.rpartition("/")[2])):
             with suppress(SourceError):
                 pose = Pose3D()
                 for joint, is_down in self._chain(body, sensor):
