@@ -14,7 +14,7 @@ lazy from scipy.spatial import KDTree
 
 from panoloc.errors import RouteError
 from panoloc.evaluation.trials_sites import Errand, Taught, layouts_for, teach
-from panoloc.navigation import Navigator, Status, Step
+from panoloc.navigation import Navigator, Status, Step, motors
 from panoloc.simulation import CHANGED, Rig, Robot
 
 #: Metres from the goal within which a trial succeeds, and beyond which "arrived" is elsewhere.
@@ -24,7 +24,7 @@ FIRST_SEED = 1000
 
 # Seconds a tick; ticks between frames, and from a frame to the motors.
 _TICK, _FRAME_TICKS, _LATE_TICKS = 0.1, 2, 3
-_SPEED, _GAIN, _FASTEST_TURN = 0.4, 1.5, 1.0
+_SPEED, _FASTEST_TURN = 0.4, 1.0
 # A trial is given up after this many seconds lost, or so many for each metre of its route.
 _PATIENCE, _SECONDS_A_METRE = 20, 12
 # A followed pass is driven whole if the robot comes this near to all of it, in metres.
@@ -114,8 +114,7 @@ def run_trial(taught: Taught, number: int) -> Trial:
 
 def motor_command(step: Step) -> tuple[float, float]:
     """Speed and turn rate, exactly as in the manual's loop."""
-    turn = _GAIN * (step.bearing or 0.0)
-    return _SPEED * step.pace, max(-_FASTEST_TURN, min(_FASTEST_TURN, turn))
+    return motors.motor_command(step, _SPEED, _FASTEST_TURN)
 
 
 def drive(
