@@ -19,14 +19,13 @@ from panoloc.simulation import Optics, Rig, room
 from panoloc.threads import one_thread
 
 # In a process of its own, where no other test has loaded a kernel.
-DRIVE = """
+WATCH = """
 import sys
 import numpy as np
 import panoloc
 from panoloc.compiled import Kernel
 
 images = np.load(sys.argv[2])
-navigator = panoloc.Navigator(panoloc.Map.open(sys.argv[1]), forward=0, mirrored=False)
 usual = Kernel.compile
 
 def compile(kernel, signature):
@@ -35,7 +34,18 @@ def compile(kernel, signature):
     if len(kernel.signatures) > before:
         print("late:", kernel.__name__, signature)
     return entry
+"""
+TEACH = """
+from panoloc.service.lesson import rehearse_teaching
 
+rehearse_teaching()
+Kernel.compile = compile
+mapper = panoloc.Mapper(sys.argv[1] + ".new", camera=sys.argv[3])
+for image in images:
+    mapper.add(image)
+"""
+DRIVE = """
+navigator = panoloc.Navigator(panoloc.Map.open(sys.argv[1]), forward=0, mirrored=False)
 Kernel.compile = compile
 navigator.go_to(len(navigator.map) - 1)
 frames = [panoloc.Frame(image, n / 5, panoloc.Pose(n / 9, 0)) for n, image in enumerate(images)]
@@ -47,7 +57,7 @@ print(*sorted({str(navigator.update(frame).status) for frame in [*frames, *image
     ("kind", "spacing", "count"),
     [("mirror", 0.15, 16), ("equirect", 1.0, 4), ("forward", 0.15, 16)],
 )
-def test_a_navigator_is_ready_when_it_is_made(kind, spacing, count, tmp_path):
+def test_nothing_is_compiled_while_a_robot_is_taught_or_driven(kind, spacing, count, tmp_path):
     world = room()
     rig, tour = Rig(world, Optics(kind)), world.tour(spacing)[:count]
     frames = list(rig.frames(tour))
@@ -56,9 +66,10 @@ def test_a_navigator_is_ready_when_it_is_made(kind, spacing, count, tmp_path):
     elsewhere = [Rig(room(seed), Optics(kind)).image(tour[0]) for seed in (3, 4)]
     images = [*(frame.image for frame in frames[:3]), leaning, *elsewhere, 0 * leaning]
     np.save(tmp_path / "images.npy", images)
-    arguments = sys.executable, "-c", DRIVE, tmp_path / "site.map", tmp_path / "images.npy"
-    said = subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
-    assert "late" not in said
+    for job in TEACH, DRIVE:
+        given = WATCH + job, tmp_path / "site.map", tmp_path / "images.npy", kind
+        said = subprocess.check_output([sys.executable, "-c", *given], text=True)
+        assert "late" not in said
     assert {"going", "lost"} <= set(said.split())
 
 

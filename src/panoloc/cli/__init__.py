@@ -21,6 +21,7 @@ COMMANDS: tuple[str, ...] = (
     "home",
     "route",
     "navigate",
+    "serve",
     "label",
     "link",
     "merge",
