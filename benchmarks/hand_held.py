@@ -24,6 +24,7 @@ from timing import HEADING, milliseconds, orb, quickest, run, show, side_by_side
 
 import panoloc
 from panoloc.simulation import Optics, Rig, building, room, save, warehouse
+from panoloc.threads import one_thread
 from panoloc.view import Extent, View
 
 VIDEO, PHOTO = Optics("equirect", (1024, 512)), Optics("equirect", (2048, 1024))
@@ -31,6 +32,7 @@ LEAN, APART, QUERIES = math.radians(25), 1.5, 24
 SIFT = cv2.SIFT_create()
 
 
+@one_thread
 def sift(image):
     return SIFT.detectAndCompute(image, None)
 
@@ -138,7 +140,6 @@ def main():
     parser.add_argument("--photos", type=int, default=100)
     parser.add_argument("--places", type=int, default=10_000, help="in the dense map")
     options = parser.parse_args()
-    cv2.setNumThreads(1)
     logging.disable(logging.WARNING)
 
     def photos():

@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+from timing import orb
 
 import panoloc
 from panoloc.geometry import Pose, wrap
@@ -50,7 +50,6 @@ def milliseconds(work: Callable[[Any], object], images: Sequence[Any]) -> float:
 
 
 def main() -> None:
-    cv2.setNumThreads(1)
     for name, day in ("same day", Conditions()), ("another day", CHANGED):
         errors = [error for seed in SEEDS for error in homing_errors(seed, day)]
         print(f"homing, {name}: mean {np.mean(errors):.2f}, median {np.median(errors):.2f} degrees")
@@ -59,9 +58,9 @@ def main() -> None:
     later = Rig(world, None, CHANGED)
     drive = [later.image(pose) for pose in world.tour(0.08, offset=0.05)[:400]]
     images = [f.image for f in panoloc.read(sys.argv[1], grey=True)] if sys.argv[1:] else drive
-    orb, camera = cv2.ORB.create(1000), panoloc.Homing(images[0]).camera
+    camera = panoloc.Homing(images[0]).camera
     jobs = {
-        "ORB extraction": (lambda image: orb.detectAndCompute(image, None), images),
+        "ORB extraction": (orb, images),
         "home, both images": (lambda image: panoloc.home(images[0], image, camera), images),
         "Homing.update": (panoloc.Homing(images[0]).update, images),
     }

@@ -24,7 +24,6 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 import panoloc
@@ -183,7 +182,6 @@ def main() -> None:
     chosen = [each for each in enumerate(SITES) if set(options.words) <= set(each[1])]
     if not chosen:
         parser.error("no site has all of these words")
-    cv2.setNumThreads(1)
     logging.getLogger("panoloc").setLevel(logging.ERROR)
 
     rows: dict[str, list[np.ndarray]] = {}

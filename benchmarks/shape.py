@@ -98,7 +98,6 @@ def main():
     parser.add_argument("--large", action="store_true")
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
-    cv2.setNumThreads(1)
     logging.disable(logging.WARNING)
     print(HEADING)
     with tempfile.TemporaryDirectory() as work:

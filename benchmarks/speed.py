@@ -24,6 +24,7 @@ from panoloc.appearance.edges import edge_channels
 from panoloc.localization.ranking import rerank
 from panoloc.methods.edges import describe_round
 from panoloc.simulation import Optics, Rig, building, save
+from panoloc.threads import one_thread
 
 PAPER_METHODS = ("fourier", "fourier-pca", "hog", "eigenspace", "attention")
 
@@ -37,7 +38,12 @@ def exhaustive_search(images):
 
     places = np.stack([spectrum(image).conj() for image in images], axis=1)
     places = places.take(np.arange(10_000) % len(images), axis=1)
-    return lambda image: np.fft.irfft((places @ spectrum(image)[:, :, None])[..., 0].T).argmax()
+
+    @one_thread
+    def search(image):
+        return np.fft.irfft((places @ spectrum(image)[:, :, None])[..., 0].T).argmax()
+
+    return search
 
 
 def queries(site, images, size, locate_ms=None):
@@ -194,7 +200,6 @@ def main():
     parser.add_argument("--million", action="store_true")
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
-    cv2.setNumThreads(1)
     compileall.compile_dir(Path(panoloc.__file__).parent, quiet=1)  # As installing does.
     logging.disable(logging.WARNING)
     frames, rng = frames_of(options.folder), np.random.default_rng(0)

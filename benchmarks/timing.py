@@ -10,6 +10,7 @@ import numpy as np
 
 import panoloc
 from panoloc.simulation import Optics, Rect, Rig, room
+from panoloc.threads import one_thread
 
 HEADING = "| Work | Measured | Ratio | Target | |\n|---|---|---|---|---|"
 ORB = cv2.ORB_create(1000)
@@ -33,7 +34,9 @@ def side_by_side(works, images, laps=3):
     return {name: np.concatenate(laps[1:]) for name, laps in times.items()}
 
 
+@one_thread
 def orb(image):
+    """On one thread, as panoloc's queries are."""
     return ORB.detectAndCompute(image, None)
 
 
