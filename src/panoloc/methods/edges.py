@@ -10,6 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from panoloc.appearance.agreement import WINDOW, agreement
+from panoloc.appearance.strips import Strips
 from panoloc.appearance.correlation import best_turns, harmonics
 from panoloc.appearance.edges import CELL, ORIENTATIONS, Channels, edge_channels
 from panoloc.compiled import compiled, compiled_brief
@@ -28,6 +30,15 @@ _FLAT_DETAIL, _FLAT_KEY = (6, 12, 24), (3, 8, 8)
 _ZOOMS, _LIFTS = (0.86, 1.0, 1.16), (-3, 0, 3)
 _SHIFTS = (-16, -13, -10, -7, -4, -2, 0, 2, 4, 7, 10, 13, 16)
 _KEY_LENGTH = 250.0
+# Its key is tried at these. A longer probe needs a closer match, so a large shift counts for less.
+_PROBE_SHIFTS = (0, -12, -6, 6, 12)
+_PROBE_LENGTHS = (_KEY_LENGTH * (1 + np.abs(_PROBE_SHIFTS)[:, None] / 80)).astype(np.float32)
+_CONTRAST = 0.6  # The usual length of the cells that a forward detail is turned back into.
+# The whole view's share of the similarity. It is steadier than its patches where little shows.
+_RIGID = 0.17
+_GRID = (16, 24)  # Their rows and columns. These four were chosen by recall on real routes.
+_SHARPEN = 0.25  # The power of its frequency that a term is raised by, so that patches differ more.
+_MEAN = 0.6  # Taking all of the map's mean would leave little of a corridor's views.
 # Where the key's terms lie among the detail's. A panorama's detail runs cycle by cycle.
 _ROUND_PLACES = np.arange(2 * math.prod(_ROUND_DETAIL)).reshape(-1, *_ROUND_DETAIL[:2], 2)
 _ROUND_CORNER = np.moveaxis(_ROUND_PLACES, 0, 2)[tuple(map(slice, _ROUND_KEY))].ravel()
@@ -55,13 +66,13 @@ class Edges(Method):
     @property
     def shortlist(self) -> int:
         # A forward view shows less, so its key is less sure.
-        return 64 if "mean" in self.learned else 24
+        return 48 if "mean" in self.learned else 24
 
     def fit(self, views: Sequence[View]) -> Self:
         if views[0].wraps:
             return self
         # The mean of a few views is mostly those views, so less of it is taken.
-        share = (len(views) - 1) / (len(views) + 3) / len(views)
+        share = _MEAN * (len(views) - 1) / (len(views) + 3) / len(views)
         total = sum(edge_channels(view) for view in views)
         return replace(self, learned={"mean": np.asarray(share * total, np.float32)})
 
@@ -95,16 +106,22 @@ class Round:
 
 @dataclass(frozen=True, eq=False)
 class _Flat:
-    """A forward view as a query. It is tried at each zoom, lift and shift."""
+    """A forward view as a query. It is tried whole at each zoom, lift and shift, and by patches."""
 
     mixed: Floats
+    terms: Floats
     yaw_step: float
 
     def correlate(self, places: Floats) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
         scores = (places @ self._tries.T).reshape(len(places), -1, len(_SHIFTS)).max(axis=1)
         best = scores.max(axis=1)
         weights = np.maximum(scores - best[:, None] + 0.1 * abs(best[:, None]), 0) + 1e-9
-        return best, weights @ np.array(_SHIFTS) / weights.sum(axis=1) * self.yaw_step
+        yaws = weights @ np.array(_SHIFTS) / weights.sum(axis=1) * self.yaw_step
+        return _RIGID * best + (1 - _RIGID) * agreement(_cells(places, 1), self._strips), yaws
+
+    @cached_property
+    def _strips(self) -> Strips:
+        return Strips.of(_cells(self.terms, 2)[0], False, WINDOW)
 
     @cached_property
     def _tries(self) -> Floats:
@@ -124,8 +141,31 @@ def describe_round(channels: Channels) -> Signature:
 def _describe_flat(channels: Channels, across: float) -> Signature:
     mixer = _orientation_terms(_FLAT_DETAIL[0]).astype(np.float32)
     mixed = (mixer @ channels.reshape(ORIENTATIONS, -1)).reshape(-1, *channels.shape[1:])
-    key, detail, _ = _stored(_flat_terms(mixed, 1.0, (0,), (0,)), _FLAT_CORNER)
-    return Signature(key, detail, extra=_Flat(mixed, across / channels.shape[2]))
+    terms = _flat_terms(mixed, 1.0, (0,), _PROBE_SHIFTS)
+    key, detail, unit = _stored(terms[:1], _FLAT_CORNER)
+    probes = _units(terms.take(_FLAT_CORNER, axis=1)) * _PROBE_LENGTHS
+    return Signature(key, detail, probes, extra=_Flat(mixed, unit[None], across / channels.shape[2]))
+
+
+def _cells(terms: Floats, fineness: int) -> Channels:
+    """Rows of unit length, as (rows, kinds, ...) smooth cells again, with none longer than 1."""
+    down, along = _cell_bases(fineness)
+    wide = (terms.reshape(-1, len(along)) @ along).reshape(-1, down.shape[1], along.shape[1])
+    return _softened((down @ wide).reshape(len(terms), _FLAT_DETAIL[0], len(down), -1))
+
+
+@compiled
+def _softened(cells: Channels) -> Channels:
+    flat = cells.reshape(len(cells), _FLAT_DETAIL[0], -1)
+    for place in range(len(flat)):
+        for n in range(flat.shape[2]):
+            squared = np.float32(1)
+            for kind in range(_FLAT_DETAIL[0]):
+                squared += flat[place, kind, n] * flat[place, kind, n]
+            gain = np.float32(1) / np.sqrt(squared)
+            for kind in range(_FLAT_DETAIL[0]):
+                flat[place, kind, n] *= gain
+    return cells
 
 
 def _flat_terms(mixed: Floats, zoom: float, lifts: Offsets, shifts: Offsets) -> Floats:
@@ -178,7 +218,7 @@ def _orientation_terms(count: int) -> NDArray[np.float64]:
     return np.array([*waves, halved[1]][:count])
 
 
-def _cosines(count: int, length: int, shift: int = 0, zoom: float = 1.0) -> NDArray[np.float64]:
+def _cosines(count: int, length: int, shift: float = 0, zoom: float = 1.0) -> NDArray[np.float64]:
     """(count, length) The first cosine terms of a signal that has moved on and grown."""
     at = (np.arange(length) + 0.5 - length / 2) / zoom + length / 2 - shift
     waves = np.cos(np.outer(np.arange(count), at) * math.pi / length)
@@ -203,3 +243,15 @@ def _flat_bases(zoom: float, lifts: Offsets, shifts: Offsets) -> list[Floats]:
     frequency = np.hypot(np.arange(rows)[:, None] * width / height, np.arange(columns))
     weights = np.tile((frequency + 1) / (frequency + 4), (kinds, 1))
     return [np.ascontiguousarray(basis, np.float32) for basis in (down, along, weights)]
+
+
+@functools.cache
+def _cell_bases(fineness: int) -> list[Floats]:
+    """From terms to `_GRID`, or to one so many times finer that begins at the same spot."""
+    down, along = (
+        _cosines(count, fineness * side, (1 - fineness) / 2) * math.sqrt(2 * _CONTRAST)
+        for count, side in zip(_FLAT_DETAIL[1:], _GRID, strict=True)
+    )
+    down *= (np.arange(len(down))[:, None] * 2 / 6 + 1) ** _SHARPEN
+    along *= (np.arange(len(along))[:, None] / 6 + 1) ** _SHARPEN
+    return [np.ascontiguousarray(basis, np.float32) for basis in (down.T, along)]

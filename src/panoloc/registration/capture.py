@@ -17,6 +17,7 @@ MOST_LEAN = 0.12
 _BAND = math.radians(90)  # Of a whole sphere, what lies further up or down changes too quickly.
 _ROW = math.radians(60) / PANORAMA_SHAPE[0]  # As tall as a row of a method's view.
 _DETAIL_COLUMNS = (512, 1024)  # Fewer add little to the patch search's; more, little to accuracy.
+_FORWARD_PIXELS = 192 * 144  # As many as a JPEG of 4 kB shows well.
 
 
 class Capture(NamedTuple):
@@ -65,15 +66,17 @@ def search_raster(camera: Camera) -> Raster:
 
 def detail_raster(camera: Camera, search: Raster) -> Raster | None:
     """With square pixels, as fine as the images allow; None if that is hardly finer."""
-    columns, (top, bottom, across) = (
-        min(camera.columns // 128 * 128, _DETAIL_COLUMNS[1]),
-        search.extent,
-    )
-    if columns < _DETAIL_COLUMNS[0] or not search.extent.wraps:
-        return None
-    return Raster(
-        search.extent, (max(64, round((top - bottom) / across * columns / 8) * 8), columns)
-    )
+    top, bottom, across = search.extent
+    if search.extent.wraps:
+        columns, tall = min(camera.columns // 128 * 128, _DETAIL_COLUMNS[1]), (top - bottom) / across
+        if columns < _DETAIL_COLUMNS[0]:
+            return None
+    else:
+        tall = (math.tan(top) - math.tan(bottom)) / (2 * math.tan(across / 2))
+        columns = min(camera.columns, round(math.sqrt(_FORWARD_PIXELS / tall))) // 8 * 8
+        if columns <= search.shape[1]:
+            return None
+    return Raster(search.extent, (max(64, round(tall * columns / 8) * 8), columns))
 
 
 def known_up(camera: Camera, frame: Frame) -> Direction | None:
@@ -100,8 +103,10 @@ def capture(
         known: Up in the robot's frame, by a sensor or a given pose.
         guess: The same, for want of anything better.
     """
-    if not search.extent.wraps:
-        return Capture(camera.view(image, search))
+    if not search.extent.wraps:  # Levelling a narrow view would cut too much off it.
+        fine = detail and camera.view(image, detail)
+        view = fine.resampled(search) if fine else camera.view(image, search)
+        return Capture(view, fine, UP, known or UP, bool(known))
     up = known or guess
     applied = up if lean(up) > MOST_LEAN else UP
     view = _levelled(camera, image, search, applied)

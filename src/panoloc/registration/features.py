@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from panoloc.appearance.correlation import harmonics
 from panoloc.appearance.edges import Channels, edge_channels
+from panoloc.appearance.strips import Strips, Window
 from panoloc.registration import keypoints
 from panoloc.registration.alignment import bordered
 from panoloc.registration.keypoints import Codes, Keypoints
 from panoloc.registration.landmarks import Landmarks, detect
 from panoloc.registration.levelling import UP, Direction
 from panoloc.registration.matches import Floats
-from panoloc.registration.patches import Strips, Window
 from panoloc.view import Raster, View, pixel_at
 
 #: The most landmarks at each level of an ordinary view, and of a detailed one.
@@ -45,7 +45,7 @@ class Features:
     ) -> None:
         self.view, self.search = view, search or view.raster
         self.zenith = zenith
-        self.is_detailed = view.image.shape[1] > self.search.shape[1]
+        self.is_detailed = view.wraps and view.image.shape[1] > self.search.shape[1]
         self.is_sparse = sparse
         given = {"landmarks": landmarks, "codes": codes, "channels": channels}
         vars(self).update({name: part for name, part in given.items() if part is not None})
@@ -90,15 +90,18 @@ class Features:
 
     @cached_property
     def patches(self) -> Channels:
-        """Cells are smooth, so a patch needs only every second row of them."""
+        """Cells are smooth, so a patch needs only every second row and column of them."""
         if "channels" in vars(self):
-            return np.ascontiguousarray(self.channels[:, ::2])
-        return edge_channels(self.coarse, every=2)
+            return np.ascontiguousarray(self.channels[:, ::2, ::2])
+        return np.ascontiguousarray(edge_channels(self.coarse, every=2)[..., ::2])
 
     @cached_property
     def spectrum(self) -> NDArray[np.complex64]:
-        columns = self.patches.shape[2]
-        return harmonics(self.patches.reshape(-1, 2, columns).sum(axis=1), _CYCLES)
+        """Round a panorama; or across a forward view, followed by as much of nothing."""
+        rows = self.patches.reshape(-1, 2, self.patches.shape[2]).sum(axis=1)
+        if not self.view.wraps:
+            rows = np.hstack([rows - rows.mean(axis=1, keepdims=True), np.zeros_like(rows)])
+        return harmonics(rows, _CYCLES)
 
     def strips(self, window: Window) -> Strips:
         if window not in self._strips:

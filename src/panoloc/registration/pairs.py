@@ -14,17 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.appearance.edges import CELL
+from panoloc.appearance.strips import Window
 from panoloc.geometry import Pose3D, wrap
 from panoloc.registration.alignment import CORNER, align
 from panoloc.registration.depth import Depths
 from panoloc.registration.far import Course, far_pose, find_course
 from panoloc.registration.features import Features
 from panoloc.registration.matches import SCORE, Floats, Matches
-from panoloc.registration.patches import Window
+from panoloc.registration.patches import search
 from panoloc.registration.solver import PoseEstimate, Prior, solve
 
 #: In a panorama, 45 degrees to either side and 10 up and down.
 WINDOW = Window(24, 4)
+# A forward view is smaller, and moves further up and down as the camera pitches or drives on.
+_FORWARD_WINDOW = Window(16, 6)
 #: The inlier score that the patch search gives to views of different places.
 CHANCE_SCORE = 0.12
 #: A shorter step, as a share of the scene's distance, has no direction to speak of.
@@ -71,8 +74,9 @@ class Registration(NamedTuple):
 
 def search_patches(reference: Features, other: Features, yaw: float) -> Matches:
     """Look for each landmark's patch round where a left turn by `yaw` puts it."""
-    shift = round(yaw / other.search.pixel / CELL)
-    found = other.strips(WINDOW).search(reference.patches, *reference.coarse_pixels, shift)
+    window, left = (WINDOW, yaw) if other.view.wraps else (_FORWARD_WINDOW, math.tan(yaw))
+    shift = round(left / other.search.pixel / CELL)
+    found = search(other.strips(window), reference.patches, *reference.coarse_pixels, shift)
     return Matches.of(reference.landmarks.rays, found, other.search.axes)
 
 
@@ -105,25 +109,24 @@ def rough_turns(reference: Features, other: Features) -> list[float]:
 
     Corridors look alike both ways, so a good second peak, outside the first one's window, counts.
     """
-    if not other.view.wraps:
-        return [0.0]
-    columns = other.patches.shape[2]
-    curve = _products(reference, other)
-    first = int(curve.argmax())
-    rest = np.roll(curve, -first)[WINDOW.reach : 1 - WINDOW.reach]
-    second = [first + WINDOW.reach + int(rest.argmax())] if rest.max() > curve[first] / 2 else []
-    return [wrap(shift * math.tau / columns) for shift in (first, *second)]
+    curve, cell = _products(reference, other), CELL * other.search.pixel
+    first, reach = int(curve.argmax()), (WINDOW if other.view.wraps else _FORWARD_WINDOW).reach
+    rest = np.roll(curve, -first)[reach : 1 - reach]
+    second = [first + reach + int(rest.argmax())] if rest.max() > curve[first] / 2 else []
+    shifts = [(at + len(curve) // 2) % len(curve) - len(curve) // 2 for at in (first, *second)]
+    return [shift * cell if other.view.wraps else math.atan(shift * cell) for shift in shifts]
 
 
 def correlation(one: Features, other: Features) -> float:
-    """Of two all-round views' edges, at the best turn."""
+    """Of two views' edges, at the best turn."""
     own = _products(one, one)[0] * _products(other, other)[0]
     return float(_products(one, other).max() / math.sqrt(own + 1e-12))
 
 
 def _products(one: Features, other: Features) -> NDArray[np.floating]:
     """At each turn, by whole cells."""
-    return np.fft.irfft((other.spectrum * one.spectrum.conj()).sum(axis=0), one.patches.shape[2])
+    cells = one.patches.shape[2] * (2 if one.view.wraps else 4)
+    return np.fft.irfft((other.spectrum * one.spectrum.conj()).sum(axis=0), cells)
 
 
 def register(
