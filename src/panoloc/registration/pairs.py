@@ -7,7 +7,6 @@ far:   binary codes -> consensus  -> solve --+
 
 import math
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,8 +39,13 @@ _ENOUGH = 6.0  # Inliers: twice as many as fix a pose.
 _MATCHED = 0.1  # The inlier weight from which a landmark's match tells its depth.
 _ALIGNMENT_REACH = 3.0  # Pixels.
 # Where a thorough search starts, as shares of the scene's distance. Near walls need the outer ones.
-_STARTS = ((0.0, 0.0), (0.4, 0.0), (-0.4, 0.0), (0.0, 0.4), (0.0, -0.4))
-_SCORE = attrgetter("score")
+_STARTS = tuple((x, y, math.inf) for x, y in ((0, 0), (0.4, 0), (-0.4, 0), (0, 0.4), (0, -0.4)))
+# A forward view can't tell a step aside from a turn without depths. These are the standard errors
+# of that step: for a camera that rolled or was walked straight on, and for any other.
+_ROLLED, _ASIDE = 0.001, 0.15
+_FORWARD_STARTS = (0.0, 0.0, _ROLLED), (0.3, 0.0, _ROLLED), (-0.3, 0.0, _ROLLED), (0.0, 0.0, _ASIDE)
+_ROLLED_FAVOUR = 1.12  # Where a camera did roll, the free fit seldom scores this much higher.
+_MOSTLY = 0.75
 
 
 class Registration(NamedTuple):
@@ -97,11 +101,20 @@ def near_pose(
     """
     known = depths or Depths.unknown(reference.landmarks.rays)
     far, estimates = 1 / known.typical, []
+    starts = _STARTS[: None if thorough else 1] if other.view.wraps else _FORWARD_STARTS
+    if not other.view.wraps and known.guessed.mean() < _MOSTLY:
+        starts = tuple((x, y, _ASIDE) for x, y, _ in starts[: 3 if thorough else 1])
     for yaw in rough_turns(reference, other) if yaws is None else yaws:
-        matches, prior = search_patches(reference, other, yaw), Prior(Pose3D(yaw=yaw))
-        for x, y in _STARTS[: None if thorough else 1]:
+        matches = search_patches(reference, other, yaw)
+        for x, y, aside in starts:
+            prior = Prior(Pose3D(yaw=yaw), aside=aside)
             estimates.append(solve(matches, known, prior, Pose3D(x * far, y * far, 0.0, yaw)))
-    return max(estimates, key=_SCORE)
+    return max(estimates, key=_merit)
+
+
+def _merit(estimate: PoseEstimate) -> float:
+    """A step that wheels can't make has more ways to fit, so it must fit clearly better."""
+    return estimate.score * (_ROLLED_FAVOUR if estimate.prior.aside == _ROLLED else 1.0)
 
 
 def rough_turns(reference: Features, other: Features) -> list[float]:
@@ -140,7 +153,7 @@ def register(
     rough = near_pose(reference, other, depths, None if yaw is None else [yaw])
     if rough.score >= _GOOD_SCORE:
         return refine(reference, other, rough)
-    rough = max(rough, near_pose(reference, other, depths, thorough=True), key=_SCORE)
+    rough = max(rough, near_pose(reference, other, depths, thorough=True), key=_merit)
     near, far = register_near(reference, other, rough), register_far(reference, other, depths)
     return far if far.aligned > max(1.2 * near.aligned, 2 * _ENOUGH) else near
 

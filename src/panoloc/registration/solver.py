@@ -10,7 +10,8 @@ which d would move it. Depths that are only guessed also share one unknown facto
 guesses don't pass for a measured scale. Outliers are weighted down by Geman and McClure's kernel,
 from wide to narrow (graduated non-convexity), so that a rough start will do.
 
-It is weak where the view is narrow and the depths unknown: a step sideways then looks like a turn.
+It is weak where the view is narrow and the depths unknown: a step sideways then looks like a turn,
+and the prior must say which it was.
 """
 
 import math
@@ -53,7 +54,8 @@ class Prior(NamedTuple):
 
     Lengths are shares of the scene's distance. The defaults are level ground: a camera that may
     have gone anywhere, but has kept its height and sways by a few degrees. The prior on height has
-    heavy tails, so a camera that is clearly higher gets its true height.
+    heavy tails, so a camera that is clearly higher gets its true height. `aside` is how far it may
+    be off the arc that wheels would have rolled along.
     """
 
     pose: Pose3D = Pose3D()
@@ -61,6 +63,7 @@ class Prior(NamedTuple):
     height: float = 0.005
     yaw: float = 0.5
     tilt: float = 0.06
+    aside: float = math.inf
 
     @classmethod
     def given(cls, step: Pose3D, parallax: float) -> Prior:
@@ -135,7 +138,7 @@ def solve(
         leeway: Radians by which the start may be off.
     """
     start, far = start or prior.pose, 1 / depths.typical
-    sigmas = prior.position * far, prior.height * far, float(prior.tilt), float(prior.yaw)
+    sigmas = prior.position * far, prior.height * far, float(prior.tilt), float(prior.yaw), prior.aside * far
     position, rotation, covariance, score, rows = _solve(
         *matches, depths.mean, depths.sigma, depths.guessed,
         depths.mean if fitted is None else fitted, start.position, start.rotation,
@@ -160,10 +163,10 @@ def solve(
 def _solve(
     rays: Floats, seen: Floats, mean: Floats, sigma: Floats, guessed: Floats, fitted: Floats,
     position: Doubles, rotation: Doubles, expected_position: Doubles, expected_rotation: Doubles,
-    sigmas: tuple[float, float, float, float], far: float, leeway: float,
+    sigmas: tuple[float, float, float, float, float], far: float, leeway: float,
 ) -> tuple[Doubles, Doubles, Doubles, float, Floats]:  # fmt: skip
     factor, count = 0.0, _UNKNOWNS + 1
-    across, height, tilt, yaw = sigmas
+    across, height, tilt, yaw, aside = sigmas
     # With no depth measured, the guesses are the unit of length, so their factor must stay.
     is_free = guessed.sum() < len(guessed)
     shared = _GUESSED_SCALE if is_free else 1e-6
@@ -203,6 +206,13 @@ def _solve(
                     gradient[i] -= total
                 else:
                     normal[j, i] = normal[i, j] = normal[i, j] + total
+        # The chord of an arc lies halfway between the headings at its ends.
+        chord = math.atan2(rotation[1, 0], rotation[0, 0]) / 2
+        left = -math.sin(chord) / aside, math.cos(chord) / aside
+        for i in range(2):
+            gradient[i] -= left[i] * (left[0] * position[0] + left[1] * position[1])
+            for j in range(2):
+                normal[i, j] += left[i] * left[j]
         covariance, step = _inverse(normal), np.zeros(_UNKNOWNS)
         for i in range(_UNKNOWNS):
             for j in range(_UNKNOWNS):
