@@ -29,6 +29,11 @@ class Extent(NamedTuple):
     def wraps(self) -> bool:
         return self.across >= math.tau
 
+    def widened(self, across: float) -> Extent:
+        """That of the same forward view, if its lens were this wide."""
+        gain = math.tan(across / 2) / math.tan(self.across / 2)
+        return Extent(*(math.atan(gain * math.tan(edge)) for edge in self[:2]), across)
+
 
 class Raster(NamedTuple):
     """Which way each pixel of a view looks: equirectangular if it wraps, and else as a pinhole."""

@@ -33,7 +33,13 @@ def agreement(places: Channels, query: Strips) -> NDArray[np.float64]:
 
 @compiled
 def _agreement(
-    places: Channels, strips: Whole, inverse_norms: Channels, period: int, reach: int, rise: int, quiet: float
+    places: Channels,
+    strips: Whole,
+    inverse_norms: Channels,
+    period: int,
+    reach: int,
+    rise: int,
+    quiet: float,
 ) -> NDArray[np.float64]:
     bands, sectors, lifts = places.shape[2] // 2, places.shape[3] // 2, 2 * rise + 1
     tries = 2 * reach * lifts
@@ -49,7 +55,13 @@ def _agreement(
                 )
             for left in range((sectors - 1) * (band > 0)):
                 first, right = (left * TILE - reach) % period * lifts, left + 1
-                energy = quiet + energies[0, left] + energies[0, right] + energies[1, left] + energies[1, right]
+                energy = (
+                    quiet
+                    + energies[0, left]
+                    + energies[0, right]
+                    + energies[1, left]
+                    + energies[1, right]
+                )
                 correlations(products, left, right, energy, inverse_norms[band - 1, first:], scores)
                 # Positive floats sort as their bits do, so one maximum finds the place too.
                 best = np.int32(0)

@@ -207,7 +207,7 @@ class Camera:
                 f"{self.kind} images can't be compared with {other.kind} ones; "
                 "use all-round cameras for both, or forward ones for both"
             )
-        camera = self._viewing(other.extent)
+        camera = self.viewing(other.extent)
         return camera._seeing(
             f"this {self.kind} camera sees nothing that the {other.kind} one does"
         )
@@ -236,7 +236,7 @@ class Camera:
             extent = plain.extent_from(fields.view_deg, "view_deg", all_round=all_round)
             if all_round and not extent.wraps:
                 raise CameraError("`view_deg` must be 360 wide; use a mask to hide a part")
-            camera = camera._viewing(extent)
+            camera = camera.viewing(extent)
         forward = None if fields.forward_deg is None else math.radians(fields.forward_deg)
         camera = camera.mounted(forward, fields.mirrored)
         if fields.mask is not None:
@@ -251,8 +251,9 @@ class Camera:
             camera = camera.masked(shown, raster)
         return camera._seeing("the camera sees nothing; check its centre, radii and angles")
 
-    def _viewing(self, extent: Extent) -> Camera:
-        """An uncalibrated forward camera's angles are a guess, so it takes these as its own."""
+    def viewing(self, extent: Extent) -> Camera:
+        """With views that cover these angles. An uncalibrated forward camera's own are a guess, so
+        it takes these for them."""
         is_guess = not self.optics.all_round and not self.optics.lenses
         optics = replace(self.optics, covers=extent) if is_guess else self.optics
         return replace(self, optics=optics, extent=extent)

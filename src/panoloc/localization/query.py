@@ -39,13 +39,17 @@ class Query:
         channels = (
             described.channels if view is self._view and isinstance(described, Round) else None
         )
-        return Features(view, zenith=self.capture.zenith, channels=channels)
+        return Features(
+            self.capture.usual, view.raster, zenith=self.capture.zenith, channels=channels
+        )
 
     @cached_property
     def detailed(self) -> Features:
         """The finest that there are."""
         view, detail, _, zenith, _ = self.capture
-        return self.features if detail is None else Features(detail, view.raster, zenith=zenith)
+        if detail is None or detail is self.capture.usual:
+            return self.features
+        return Features(detail, view.raster, zenith=zenith)
 
     def shifted(self) -> Iterator[Query]:
         """With the top and the bottom of the view for its middle, where it is taller than a

@@ -181,7 +181,12 @@ def verify(
             attempt(at, by_codes=False)
     for at in ranking.by_codes:
         attempt(at, by_codes=True)
-    if widen and len(site.code_index.codes) < len(site) and not (fits(_FIT) or is_sure()):
+    if (
+        widen
+        and site.camera.extent.wraps
+        and len(site.code_index.codes) < len(site)
+        and not (fits(_FIT) or is_sure())
+    ):
         fitted = max(hypotheses, key=lambda at: hypotheses[at].evidence)
         ranking, likely = at_other_heights(site, query, ranking, RETRIED, hidden)
         for count, at in enumerate(

@@ -163,7 +163,7 @@ class Mapper:
         self._camera_for([frame])
         if not (self._passes and self._passes[-1].is_open):
             self._start(PendingPass("drive", thin=True, is_open=True, is_live=True))
-        self._take(frame, self._packed(frame, None))
+        self._take(frame, self._packed(frame, self._detail(thin=True)))
 
     def add_source(self, source: Any, *, thin: bool | None = None, **reading: Any) -> None:
         """Take a whole pass. `reading` is passed to `read`; poses are "auto" unless it says."""
@@ -175,10 +175,7 @@ class Mapper:
         self._start(
             PendingPass(Path(frames.name).name or frames.name, thin, is_live=frames.is_live)
         )
-        # Photos may turn out to lie far apart, and then need their detail.
-        search, detail = self._search(camera), None
-        if self._keeps_views and not thin:
-            detail = (self._mapped and self._mapped.detail) or detail_raster(camera, search)
+        search, detail = self._search(camera), self._detail(thin)
         views = frames.prepared(
             lambda frame: self._packed(frame, detail), least_size(camera, search, detail)
         )
@@ -220,6 +217,8 @@ class Mapper:
         """A new map learns its mask and mounting first."""
         calibration.hide_fixtures(spool)
         passes = self._selected(spool)
+        if self._keeps_views:
+            calibration.find_width(spool, passes)
         yaw_sign, offset = calibration.find_mounting(spool, passes, self._yaw_sign)
         coordinates = Coordinates(
             _has_poses(spool), 1 if yaw_sign > 0 else -1, self._origin, offset
@@ -231,7 +230,7 @@ class Mapper:
 
     def _continued(self, spool: Spool, header: Header) -> _Writing:
         name, coordinates = self._passes[0].name, header.coordinates
-        can_measure = header.search is not None and header.camera.extent.wraps
+        can_measure = header.search is not None
         if coordinates.metric and not _has_poses(spool) and not can_measure:
             raise MapError(
                 f"{name}: the map has poses, but these frames have none; pass {option('poses')}"
@@ -267,6 +266,14 @@ class Mapper:
         if self._mapped:
             return self._mapped.search or camera.raster
         return search_raster(camera) if self._keeps_views else camera.raster
+
+    def _detail(self, thin: bool) -> Raster | None:
+        """Panoramas need their detail only if they may turn out to lie far apart, as photos do."""
+        assert self._camera is not None
+        if not self._keeps_views or (thin and self._camera.extent.wraps):
+            return None
+        own = detail_raster(self._camera, self._search(self._camera))
+        return (self._mapped and self._mapped.detail) or own
 
     def _start(self, pending: PendingPass) -> None:
         if self._spool is None:

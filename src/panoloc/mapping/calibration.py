@@ -1,11 +1,14 @@
 """What a new map learns from its first passes, and then keeps: a mask, a mounting and a method."""
 
 import logging
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from panoloc.cameras.projection import FORWARD_WIDTH
 from panoloc.errors import SourceError
+from panoloc.mapping import field_of_view
 from panoloc.mapping import mounting as mountings
 from panoloc.mapping.decoys import decoys
 from panoloc.mapping.fixtures import scene_mask
@@ -28,6 +31,16 @@ def hide_fixtures(spool: Spool) -> None:
     if mask is not None:
         log.info("Ignoring %.1f%% of the view: it is fixed to the camera.", 100 - 100 * mask.mean())
         spool.hide(mask)
+
+
+def find_width(spool: Spool, passes: Sequence[Selection]) -> None:
+    """Of a forward camera that nothing has told it for."""
+    camera = spool.camera
+    if camera.optics.lenses or camera.extent.across != FORWARD_WIDTH:
+        return
+    if width := field_of_view.find_width(spool, passes):
+        log.info("By its turns, the camera sees %.0f degrees across.", math.degrees(width))
+        spool.widen(camera.extent.widened(math.radians(round(math.degrees(width), 1))))
 
 
 def find_mounting(

@@ -45,7 +45,7 @@ def sorted_poses(
         if len(missing := np.flatnonzero(is_posed & np.isnan(yaws)).tolist()):
             log.info("Where poses have no yaw, it is worked out from the images and the path.")
             yaws[missing] = _seen_yaws(spool, chosen, positions, missing)[0]
-        elif has_geometry and chosen.is_drive and is_posed.all():
+        elif has_geometry and spool.camera.extent.wraps and chosen.is_drive and is_posed.all():
             yaws = _checked(spool, chosen, positions, yaws)
         poses[chosen.numbers, 3] = yaws
     positions[np.isfinite(poses).all(axis=1)] = np.nan

@@ -263,11 +263,9 @@ class Linker:
                 return None
             return self._edge(pair, Kind.DRIVEN, span)
         is_close = views is not None and views <= 1.5 and not chosen.is_sparse
-        return (
-            self._unmeasured(pair, Kind.DRIVEN, span)
-            if is_close or not self._site.has_geometry
-            else None
-        )
+        # A forward camera that faces a bare wall has driven on all the same.
+        can_tell = self._site.has_geometry and self._site.camera.extent.wraps
+        return self._unmeasured(pair, Kind.DRIVEN, span) if is_close or not can_tell else None
 
     def _neighbour(self, pair: Pair) -> Edge | None:
         length = self._length(pair)

@@ -84,7 +84,7 @@ class _Copied(NamedTuple):
     def query(self, at: int) -> Query:
         features, header = self.part.keyframe(at).features, self.site.header
         assert header.search is not None
-        detail = features.view if features.is_detailed else None
+        detail = features.view if features.view.raster.shape != header.search.shape else None
         return Query(
             Capture(features.view.resampled(header.search), detail, zenith=features.zenith), header
         )

@@ -107,7 +107,8 @@ def write_passes(
             Spooled(site, spool, chosen, poses, chosen.source.thin or old > 0),
             len(site),
         )
-        if chosen.is_sparse and site.has_geometry and not site.header.detail:
+        needs_detail = chosen.is_sparse or not site.camera.extent.wraps
+        if needs_detail and site.has_geometry and not site.header.detail:
             detail = spool.capture(chosen.numbers[0], detailed=True).detail
             site.set_header(detail=detail and detail.raster)
         places = add_pass(site, keyframes, last_place, progress)
@@ -153,7 +154,7 @@ class Spooled(NamedTuple):
         )
         if not self.site.keeps_views:
             return place, signature, None
-        view = (is_sparse and captured.detail) or captured.view
+        view = (is_sparse and captured.detail) or captured.usual
         features = Features(view, captured.view.raster)
         depths = Depths.unknown(features.landmarks.rays)
         landmarks = pack_landmarks(features.landmarks, depths, Quality())

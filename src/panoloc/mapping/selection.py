@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -12,8 +12,6 @@ from numpy.typing import NDArray
 
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.spool import Spool
-from panoloc.methods import Signature
-from panoloc.methods.edges import Edges
 from panoloc.registration.features import Features
 from panoloc.registration.pairs import (
     CHANCE_SCORE,
@@ -21,11 +19,11 @@ from panoloc.registration.pairs import (
     correlation,
     near_pose,
     register_near,
+    views_apart,
 )
 from panoloc.sources.source import spread
 
-_FORWARD_LIKENESS = 0.7  # A forward view that is less like the last keyframe is distinct.
-_ROUND_LIKENESS = 0.45  # All-round views one distinct view apart correlate at least so well.
+_LIKENESS = 0.45  # Views one distinct view apart correlate at least so well.
 _SAMPLES = 24  # Frames that are matched with their neighbours, to tell what kind of pass it is.
 _SPARSE_SCORE = 0.25  # Neighbours that usually score less are beyond the patch search's reach.
 
@@ -60,7 +58,7 @@ class Selection(NamedTuple):
 
 def select(spool: Spool, source: PendingPass, numbers: range, *, among_sparse: bool) -> Selection:
     """`among_sparse` says that the map has sparse keyframes, which a lone photo is then too."""
-    distinct = _distinct(spool, numbers)
+    distinct = list(_distinct(spool, numbers))
     if source.thin:
         kept = sorted(
             {
@@ -128,24 +126,13 @@ def _anchors(spool: Spool, numbers: range, kept: list[int]) -> Iterator[int]:
             yield int(between[0])
 
 
-def _distinct(spool: Spool, numbers: range) -> list[int]:
-    if spool.search.extent.wraps:
-        return list(_moved_on(numbers, partial(features_of, spool), _moved_round))
-    method = Edges().fit([spool.capture(numbers[at]).view for at in spread(len(numbers), 64)])
-    return list(
-        _moved_on(
-            numbers, lambda n: method.describe(spool.capture(n).view), partial(_moved_ahead, method)
-        )
-    )
-
-
-def _moved_on[Seen](
-    numbers: range, described: Callable[[int], Seen], moved: Callable[[Seen, Seen], float]
-) -> Iterator[int]:
+def _distinct(spool: Spool, numbers: range) -> Iterator[int]:
     """The first frame, each that has moved on from the last one given, and the end of the run."""
     kept, pending = None, None
-    for number, view in zip(numbers, in_parallel(described, numbers), strict=True):
-        share = 1.0 if kept is None else moved(kept, view)
+    for number, view in zip(
+        numbers, in_parallel(partial(features_of, spool), numbers), strict=True
+    ):
+        share = 1.0 if kept is None else _moved(kept, view)
         if share >= 1:
             kept, pending = view, None
             yield number
@@ -155,16 +142,11 @@ def _moved_on[Seen](
         yield pending
 
 
-def _moved_round(kept: Features, view: Features) -> float:
+def _moved(kept: Features, view: Features) -> float:
     """By parallax, since a passer-by changes the view as much as a metre of corridor does."""
     estimate = near_pose(kept, view)
-    moved = estimate.parallax / VIEW_STEP if estimate.score >= CHANCE_SCORE else 1.0
+    moved = views_apart(estimate.pose, kept.view.extent) if estimate.score >= CHANCE_SCORE else 1.0
     if estimate.score >= _SPARSE_SCORE:
         return moved
     # So poor a match may show parallax where there is none, so the look must have changed too.
-    return min(moved, (1 - correlation(kept, view)) / (1 - _ROUND_LIKENESS))
-
-
-def _moved_ahead(method: Edges, kept: Signature, view: Signature) -> float:
-    likeness = float(method.compare(view, kept.key[None], kept.detail[None]).similarity[0])
-    return (1 - likeness) / (1 - _FORWARD_LIKENESS)
+    return min(moved, (1 - correlation(kept, view)) / (1 - _LIKENESS))

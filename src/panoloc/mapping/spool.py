@@ -17,7 +17,7 @@ from panoloc.geometry import Pose, Pose3D
 from panoloc.maps import Place
 from panoloc.registration.capture import Capture
 from panoloc.registration.levelling import UP, direction
-from panoloc.view import Raster, View
+from panoloc.view import Extent, Raster, View
 
 _DETAIL_QUALITY = 95  # Far better than a map keeps, at a fifth of the raw size.
 
@@ -109,6 +109,10 @@ class Spool:
         camera = self.camera.remounted(change.forward, change.mirrored)
         self.camera = camera.knowing(change.knows_forward, change.knows_handedness)
 
+    def widen(self, extent: Extent) -> None:
+        """Take an uncalibrated forward camera's views to cover other angles."""
+        self.camera, self.search = self.camera.viewing(extent), self.search._replace(extent=extent)
+
     def place(self, number: int) -> Place:
         return self._read(number)[1]
 
@@ -117,7 +121,7 @@ class Spool:
         turn = self._change.body_from_camera
         up, zenith = (each if each == UP else direction(turn @ each) for each in (up, zenith))
         captured = Capture(self._view(view, view.image), None, up, zenith, knows_up)
-        if detailed and detail:
+        if detail and (detailed or not self.search.extent.wraps):
             captured = captured._replace(
                 detail=self._view(detail, cv2.imdecode(detail.image, cv2.IMREAD_GRAYSCALE))
             )
@@ -144,7 +148,7 @@ class Spool:
         )
         if self._change[:2] != (0, False):
             pixels, mask = self._change.columns(pixels), self._change.columns(mask)
-        return View(pixels, mask, packed.raster.extent)
+        return View(pixels, mask, self.search.extent)
 
     def _hidden(self, view: View, captured: Capture) -> View:
         """What is fixed to the camera leans with it."""

@@ -191,10 +191,11 @@ def confidence_in(site: Map, number: int, other: int) -> float:
 
 def _look_alike(site: Map, host: Keyframe, depths: Depths, other: int) -> float:
     """How well a neighbour's mirror image fits. It has the site's shapes, but not its detail."""
+    view = site.keyframe(other).features.view
     if host.features.is_sparse:
         return 0.0
-    view = site.keyframe(other).features.coarse
-    mirrored = Features(View(view.image[:, ::-1].copy(), view.mask[:, ::-1].copy(), view.extent))
+    image, mask = view.image[:, ::-1].copy(), view.mask[:, ::-1].copy()
+    mirrored = Features(View(image, mask, view.extent), host.features.search)
     found = register_near(host.features, mirrored, near_pose(host.features, mirrored, depths))
     return (found.score + found.share) / 2
 
@@ -283,5 +284,5 @@ def _against(estimate: PoseEstimate, depths: Depths, factor: float | None) -> Po
     """The same matches, solved again with the keyframe's depths."""
     factor = factor or 1.0
     pose = estimate.pose.scaled(factor)
-    prior = Prior(pose._replace(z=0.0), height=estimate.prior.height)
+    prior = Prior(pose._replace(z=0.0), height=estimate.prior.height, aside=estimate.prior.aside)
     return solve(estimate.matches, depths, prior, pose, estimate.fitted / np.float32(factor), 0.004)

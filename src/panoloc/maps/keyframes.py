@@ -21,8 +21,8 @@ from panoloc.view import PANORAMA_SHAPE, Extent, Raster, View
 _VIEW, _LANDMARKS = struct.Struct("<3d2HI"), struct.Struct("<4fH")
 _QUALITIES = (30, 40, 50, 60, 68, 75, 80, 85, 90)
 # A view gets the best JPEG quality that fits. These keep a place within 6 kB for a panorama's band,
-# 12 kB for a whole sphere and 60 kB for a detailed view.
-_BYTES_A_PIXEL, _MOST_BYTES = 0.18, 27_000
+# 12 kB for a whole sphere, 60 kB for a detailed view and 8 kB for a forward one.
+_BYTES_A_PIXEL, _MOST_BYTES, _FORWARD_BYTES = 0.18, 27_000, 4200
 _MOST_SIDE = 2048
 _SIGMA_STEPS = 16  # A standard error is stored as a byte, in so many steps for each halving.
 
@@ -77,6 +77,7 @@ def pack_view(view: View) -> bytes:
         _BYTES_A_PIXEL * view.image.size * max(1, rows / PANORAMA_SHAPE[0]) + 30, _MOST_BYTES
     )
     budget = max(budget, _BYTES_A_PIXEL * math.prod(PANORAMA_SHAPE))
+    budget = budget if view.wraps else min(budget, _FORWARD_BYTES)
     image = view.image
     if not view.mask.all():  # A smooth filling costs few bytes, and rings less into the scene.
         image = np.where(

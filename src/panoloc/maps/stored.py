@@ -133,7 +133,7 @@ class StoredMap:
     @property
     def has_geometry(self) -> bool:
         """Whether poses between views can be measured."""
-        return self.keeps_views and self.camera.extent.wraps
+        return self.keeps_views
 
     @cached_property
     def graph(self) -> Graph:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.appearance.agreement import WINDOW, agreement
-from panoloc.appearance.strips import Strips
 from panoloc.appearance.correlation import best_turns, harmonics
 from panoloc.appearance.edges import CELL, ORIENTATIONS, Channels, edge_channels
+from panoloc.appearance.strips import Strips
 from panoloc.compiled import compiled, compiled_brief
 from panoloc.methods.base import CHANNELS, HARMONICS, Comparison, Method, Signature
 from panoloc.view import FORWARD_SHAPE, PANORAMA_SHAPE, View
@@ -144,7 +144,9 @@ def _describe_flat(channels: Channels, across: float) -> Signature:
     terms = _flat_terms(mixed, 1.0, (0,), _PROBE_SHIFTS)
     key, detail, unit = _stored(terms[:1], _FLAT_CORNER)
     probes = _units(terms.take(_FLAT_CORNER, axis=1)) * _PROBE_LENGTHS
-    return Signature(key, detail, probes, extra=_Flat(mixed, unit[None], across / channels.shape[2]))
+    return Signature(
+        key, detail, probes, extra=_Flat(mixed, unit[None], across / channels.shape[2])
+    )
 
 
 def _cells(terms: Floats, fineness: int) -> Channels:

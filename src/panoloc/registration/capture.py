@@ -38,6 +38,12 @@ class Capture(NamedTuple):
     knows_up: bool = False
 
     @property
+    def usual(self) -> View:
+        """The view that is matched, unless keyframes lie far apart. A forward one shows too little
+        to do without its detail."""
+        return self.view if self.view.wraps else self.detail or self.view
+
+    @property
     def rotation(self) -> NDArray[np.float64]:
         """From the robot's rays to the views'."""
         return levelling(self.up)
@@ -68,7 +74,10 @@ def detail_raster(camera: Camera, search: Raster) -> Raster | None:
     """With square pixels, as fine as the images allow; None if that is hardly finer."""
     top, bottom, across = search.extent
     if search.extent.wraps:
-        columns, tall = min(camera.columns // 128 * 128, _DETAIL_COLUMNS[1]), (top - bottom) / across
+        columns, tall = (
+            min(camera.columns // 128 * 128, _DETAIL_COLUMNS[1]),
+            (top - bottom) / across,
+        )
         if columns < _DETAIL_COLUMNS[0]:
             return None
     else:

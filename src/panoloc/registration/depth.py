@@ -11,6 +11,7 @@ from panoloc.registration.matches import Floats
 GUESS = 1.2
 #: Metres to the scene, as in a room, where nothing has measured it.
 USUAL_DISTANCE = 3.0
+_LOOSE = 4.0
 _SURE = 0.3  # With less than this share of a guess's standard error, a depth counts as measured.
 #: Poses and surfaces are never quite as assumed, so no pair fixes a depth to less than this share.
 PAIR_ERROR = 0.02
@@ -47,6 +48,12 @@ class Depths(NamedTuple):
         """With every inverse depth multiplied, as for another unit of length."""
         by = np.float32(factor)
         return Depths(self.typical * factor, self.mean * by, self.sigma * by, self.guessed)
+
+    def loosened(self) -> Depths:
+        """With guesses that hardly bind. In a narrow view, firm ones pull the pose sideways, where
+        a wall of even depth would explain more of the matches."""
+        loose = np.float32(_LOOSE * GUESS * self.typical)
+        return self._replace(sigma=np.where(self.guessed, loose, self.sigma))
 
     def widened(self) -> Depths:
         """With every depth a guess, since their unit is one."""

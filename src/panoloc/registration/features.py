@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +20,7 @@ from panoloc.view import Raster, View, pixel_at
 #: The most landmarks at each level of an ordinary view, and of a detailed one.
 MOST, MOST_DETAILED = (200, 40), (450, 230, 120)
 _EDGES = 0.02  # A straight edge fixes one direction only, so it ranks below most corners.
+_AROUND = 15  # Cells: twice a patch.
 _CYCLES = 24  # A turn is found from what repeats up to so many times round the circle.
 
 
@@ -86,12 +88,18 @@ class Features:
 
     @cached_property
     def channels(self) -> Channels:
-        return edge_channels(self.coarse)
+        channels = edge_channels(self.coarse)
+        if self.view.wraps:
+            return channels
+        # A panorama's rows lose their means. A forward view's are too short, so each cell loses
+        # that of its surroundings, or any edge would match any other.
+        around = [cv2.GaussianBlur(channel, (_AROUND,) * 2, _AROUND / 3) for channel in channels]
+        return np.asarray((channels - around) * channels.any(axis=0), np.float32)
 
     @cached_property
     def patches(self) -> Channels:
         """Cells are smooth, so a patch needs only every second row and column of them."""
-        if "channels" in vars(self):
+        if "channels" in vars(self) or not self.view.wraps:
             return np.ascontiguousarray(self.channels[:, ::2, ::2])
         return np.ascontiguousarray(edge_channels(self.coarse, every=2)[..., ::2])
 
@@ -100,7 +108,7 @@ class Features:
         """Round a panorama; or across a forward view, followed by as much of nothing."""
         rows = self.patches.reshape(-1, 2, self.patches.shape[2]).sum(axis=1)
         if not self.view.wraps:
-            rows = np.hstack([rows - rows.mean(axis=1, keepdims=True), np.zeros_like(rows)])
+            rows = np.hstack([rows, np.zeros_like(rows)])
         return harmonics(rows, _CYCLES)
 
     def strips(self, window: Window) -> Strips:

@@ -40,6 +40,25 @@ class Matches(NamedTuple):
         seen.flags.writeable = False
         return cls(reference, seen)
 
+    def zoomed(self, ours: float, theirs: float) -> Matches:
+        """The same pixels, if each forward view's focal length were so many times shorter."""
+        seen = self.seen.copy()
+        seen[:, X] += seen[:, SCORE] == 0
+        rays = seen[:, X : Z + 1].swapaxes(0, 1)
+        before, rays[:] = _pixel_size(rays), _zoomed(rays, theirs)
+        left, up = theirs * _pixel_size(rays) / before
+        seen[:, VAR_LEFT : VAR_UP + 1] *= np.stack([left * left, left * up, up * up], axis=1)
+        return Matches(_zoomed(self.reference, ours), seen)
+
+
+def _zoomed(rays: Floats, gain: float) -> Floats:
+    moved = np.array([rays[0] / f32(gain), rays[1], rays[2]])
+    return np.asarray(moved / np.linalg.norm(moved, axis=0), f32)
+
+
+def _pixel_size(rays: Floats) -> Floats:
+    return np.array(pixel_steps.py_func((False, 0.0, 0.0, 1.0, 1.0), *rays)[::3])
+
 
 @compiled
 def pixel_steps(axes: Axes, x: float, y: float, z: float) -> tuple[float, float, float, float]:

@@ -7,6 +7,7 @@ far:   binary codes -> consensus  -> solve --+
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from panoloc.appearance.edges import CELL
 from panoloc.appearance.strips import Window
-from panoloc.geometry import Pose3D, wrap
+from panoloc.geometry import Pose3D
 from panoloc.registration.alignment import CORNER, align
 from panoloc.registration.depth import Depths
 from panoloc.registration.far import Course, far_pose, find_course
@@ -22,6 +23,7 @@ from panoloc.registration.features import Features
 from panoloc.registration.matches import SCORE, Floats, Matches
 from panoloc.registration.patches import search
 from panoloc.registration.solver import PoseEstimate, Prior, solve
+from panoloc.view import Extent
 
 #: In a panorama, 45 degrees to either side and 10 up and down.
 WINDOW = Window(24, 4)
@@ -33,19 +35,21 @@ CHANCE_SCORE = 0.12
 LEAST_PARALLAX = 0.015
 #: Views are distinct this share of the scene's distance apart: well within the search's reach.
 VIEW_STEP = 0.18
+_VIEW_TURN = 0.17  # So is a forward view that has turned by this share of its width.
+_UNSEEN = 1.5  # Near things leave a forward view first, so a step looks shorter than it is.
 
 _GOOD_SCORE = 0.3  # With this inlier score, a wider search would find nothing better.
 _ENOUGH = 6.0  # Inliers: twice as many as fix a pose.
 _MATCHED = 0.1  # The inlier weight from which a landmark's match tells its depth.
 _ALIGNMENT_REACH = 3.0  # Pixels.
 # Where a thorough search starts, as shares of the scene's distance. Near walls need the outer ones.
-_STARTS = tuple((x, y, math.inf) for x, y in ((0, 0), (0.4, 0), (-0.4, 0), (0, 0.4), (0, -0.4)))
+_STARTS = ((0.0, 0.0), (0.4, 0.0), (-0.4, 0.0), (0.0, 0.4), (0.0, -0.4))
 # A forward view can't tell a step aside from a turn without depths. These are the standard errors
 # of that step: for a camera that rolled or was walked straight on, and for any other.
 _ROLLED, _ASIDE = 0.001, 0.15
-_FORWARD_STARTS = (0.0, 0.0, _ROLLED), (0.3, 0.0, _ROLLED), (-0.3, 0.0, _ROLLED), (0.0, 0.0, _ASIDE)
-_ROLLED_FAVOUR = 1.12  # Where a camera did roll, the free fit seldom scores this much higher.
-_MOSTLY = 0.75
+_SWERVED = 1.15  # Where a camera did roll, a free fit seldom has so many times the inliers.
+_MEASURED = 0.25  # The share of a keyframe's depths that is enough to tell a step aside.
+_SCORE = attrgetter("score")
 
 
 class Registration(NamedTuple):
@@ -76,6 +80,14 @@ class Registration(NamedTuple):
         return min(_GOOD_SCORE * self.aligned / (3 * _ENOUGH), 1.5 * _GOOD_SCORE)
 
 
+def views_apart(step: Pose3D, extent: Extent) -> float:
+    """How many distinct views a step makes, given in units of the scene's distance."""
+    views = math.hypot(*step[:3]) / VIEW_STEP
+    if extent.wraps:
+        return views
+    return math.hypot(views * _UNSEEN, math.hypot(step.yaw, step.pitch) / extent.across / _VIEW_TURN)
+
+
 def search_patches(reference: Features, other: Features, yaw: float) -> Matches:
     """Look for each landmark's patch round where a left turn by `yaw` puts it."""
     window, left = (WINDOW, yaw) if other.view.wraps else (_FORWARD_WINDOW, math.tan(yaw))
@@ -101,20 +113,15 @@ def near_pose(
     """
     known = depths or Depths.unknown(reference.landmarks.rays)
     far, estimates = 1 / known.typical, []
-    starts = _STARTS[: None if thorough else 1] if other.view.wraps else _FORWARD_STARTS
-    if not other.view.wraps and known.guessed.mean() < _MOSTLY:
-        starts = tuple((x, y, _ASIDE) for x, y, _ in starts[: 3 if thorough else 1])
+    starts, aside = _STARTS[: None if thorough else 1], math.inf
+    if not other.view.wraps:
+        has_depths = known.guessed.sum() < (1 - _MEASURED) * len(known.guessed)
+        starts, aside = (starts, _ASIDE) if has_depths else (_STARTS[:3], _ROLLED)
     for yaw in rough_turns(reference, other) if yaws is None else yaws:
-        matches = search_patches(reference, other, yaw)
-        for x, y, aside in starts:
-            prior = Prior(Pose3D(yaw=yaw), aside=aside)
+        matches, prior = search_patches(reference, other, yaw), Prior(Pose3D(yaw=yaw), aside=aside)
+        for x, y in starts:
             estimates.append(solve(matches, known, prior, Pose3D(x * far, y * far, 0.0, yaw)))
-    return max(estimates, key=_merit)
-
-
-def _merit(estimate: PoseEstimate) -> float:
-    """A step that wheels can't make has more ways to fit, so it must fit clearly better."""
-    return estimate.score * (_ROLLED_FAVOUR if estimate.prior.aside == _ROLLED else 1.0)
+    return max(estimates, key=_SCORE)
 
 
 def rough_turns(reference: Features, other: Features) -> list[float]:
@@ -127,7 +134,11 @@ def rough_turns(reference: Features, other: Features) -> list[float]:
     rest = np.roll(curve, -first)[reach : 1 - reach]
     second = [first + reach + int(rest.argmax())] if rest.max() > curve[first] / 2 else []
     shifts = [(at + len(curve) // 2) % len(curve) - len(curve) // 2 for at in (first, *second)]
-    return [shift * cell if other.view.wraps else math.atan(shift * cell) for shift in shifts]
+    if other.view.wraps:
+        return [shift * cell for shift in shifts]
+    # A step straight on spreads a forward view, which then peaks at no shift in particular.
+    shifts += [0] * all(2 * abs(shift) > reach for shift in shifts)
+    return [math.atan(shift * cell) for shift in shifts]
 
 
 def correlation(one: Features, other: Features) -> float:
@@ -153,7 +164,7 @@ def register(
     rough = near_pose(reference, other, depths, None if yaw is None else [yaw])
     if rough.score >= _GOOD_SCORE:
         return refine(reference, other, rough)
-    rough = max(rough, near_pose(reference, other, depths, thorough=True), key=_merit)
+    rough = max(rough, near_pose(reference, other, depths, thorough=True), key=_SCORE)
     near, far = register_near(reference, other, rough), register_far(reference, other, depths)
     return far if far.aligned > max(1.2 * near.aligned, 2 * _ENOUGH) else near
 
@@ -201,7 +212,11 @@ def refine(
         pixel, reference.view.raster.pixel
     )
     matches, tried, corners = _aligned(reference, other, pose, depths, wanted)
-    fine = solve(matches, last.depths, last.prior, pose, depths, pixel / 2)
+    known = last.depths if other.view.wraps else last.depths.loosened()
+    fine = solve(matches, known, last.prior, pose, depths, pixel / 2)
+    if last.prior.aside == _ROLLED:
+        free = solve(matches, known, last.prior._replace(aside=_ASIDE), fine.pose, fine.fitted, 8 * pixel)
+        fine = free if free.score > _SWERVED * fine.score else fine
     aligned = fine.score * len(depths)
     # The added counts keep a few lucky landmarks from making a high share.
     shares = aligned / (int(tried.sum()) + 10), float(fine.inliers @ corners / (corners.sum() + 6))

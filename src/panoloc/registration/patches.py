@@ -76,7 +76,8 @@ def _search(
                 beside = (sector + 1) % sectors
                 first = (sector * TILE + shift - reach) % period * lifts
                 energy = (
-                    quiet + energies[0, sector]
+                    quiet
+                    + energies[0, sector]
                     + energies[0, beside]
                     + energies[1, sector]
                     + energies[1, beside]

@@ -138,7 +138,13 @@ def solve(
         leeway: Radians by which the start may be off.
     """
     start, far = start or prior.pose, 1 / depths.typical
-    sigmas = prior.position * far, prior.height * far, float(prior.tilt), float(prior.yaw), prior.aside * far
+    sigmas = (
+        prior.position * far,
+        prior.height * far,
+        float(prior.tilt),
+        float(prior.yaw),
+        prior.aside * far,
+    )
     position, rotation, covariance, score, rows = _solve(
         *matches, depths.mean, depths.sigma, depths.guessed,
         depths.mean if fitted is None else fitted, start.position, start.rotation,
