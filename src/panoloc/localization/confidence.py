@@ -41,7 +41,16 @@ def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:
     return np.asarray(np.log(own["missed"] + (np.hypot(scores, 1) / chance) ** own["power"]))
 
 
-def terms_of(keyframe: Keyframe, found: Registration, borne_out: float = 0.0) -> Terms:
+def appearance_terms(ranking: Ranking, at: int) -> dict[str, float]:
+    return {
+        "bias": 1.0,
+        "standing": math.log(math.hypot(ranking.scores[at], 1)),
+        "crowd": math.log(math.hypot(ranking.crowd, 1)),
+        "behind": math.log((ranking.likeness.max() + 0.02) / (max(ranking.likeness[at], 0) + 0.02)),
+    }
+
+
+def terms_of(keyframe: Keyframe, found: Registration, borne_out: float = 0.0, looks=None) -> Terms:
     """`borne_out` is the weight of other keyframes' landmarks that agree with the pose."""
     terms = {
         "bias": 1.0,
@@ -55,7 +64,10 @@ def terms_of(keyframe: Keyframe, found: Registration, borne_out: float = 0.0) ->
     aligned, quality = math.sqrt(found.aligned), keyframe.quality
     # The share of the match that the keyframe's best look-alike elsewhere doesn't also reach.
     distinct = max(1 - quality.look_alike / (found.corner_share + 1e-3), 0.0)
-    return "dense", terms | {
+    kind = "dense"
+    if not keyframe.features.view.wraps:
+        kind, terms = "forward", terms | (looks or {}) | {"patches": math.sqrt(found.rough.inliers.sum()), "score": found.rough.score, "logal": math.log1p(found.aligned), "turn": abs(found.estimate.pose.yaw)}
+    return kind, terms | {
         "aligned": aligned,
         "distinct": aligned * distinct,
         "share": found.share,  # Edges that align without their corners are a look-alike's.
@@ -65,10 +77,10 @@ def terms_of(keyframe: Keyframe, found: Registration, borne_out: float = 0.0) ->
 
 def geometric_evidence(terms: Terms) -> float:
     own = WEIGHTS[terms[0]]
-    return sum(own[name] * value for name, value in terms[1].items())
+    return sum(own.get(name, 0) * value for name, value in terms[1].items())
 
 
-def total_evidence(ranking: Ranking, verified: dict[int, float]) -> Doubles:
+def total_evidence(ranking: Ranking, verified: dict[int, float], forward=False) -> Doubles:
     """For each ranked place, given the geometric evidence for those at some positions.
 
     Geometry, where there is any, says all that appearance does. A place that wasn't worth
@@ -77,5 +89,7 @@ def total_evidence(ranking: Ranking, verified: dict[int, float]) -> Doubles:
     if not verified:
         return appearance_evidence(ranking.scores, ranking.crowd)
     evidence = np.full(len(ranking.places), min(*verified.values(), 0.0) + _UNVERIFIED)
+    if forward:
+        evidence = np.array([geometric_evidence(("unverified", appearance_terms(ranking, at))) for at in range(len(evidence))])
     evidence[list(verified)] = list(verified.values())
     return evidence

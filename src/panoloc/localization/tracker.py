@@ -87,7 +87,7 @@ class Tracker:
         forecast = self._forecast_for(query.time)
         favoured = np.concatenate([self._belief.likeliest(_HELD), forecast.likeliest(_FAVOURED)])
         ranking = retrieve(self.map, query, also=favoured, earlier=self._counted)
-        jolted = self.map.has_geometry and ranking.familiarity < _JOLT
+        jolted = self.map.has_geometry and query.capture.view.wraps and ranking.familiarity < _JOLT
         prior = self._with_odometry(forecast.over(ranking.places, jolted), step)
         # The best look-alike elsewhere gets its hearing too, in case we have been carried there.
         order = worth_verifying(self.map, ranking, np.log(prior.mass)) + likeliest(ranking, 1)
@@ -147,7 +147,7 @@ class Tracker:
         """By odometry or parallax, since passers-by change the view as much as moving does."""
         if step is not None:
             return math.hypot(step.x, step.y) < _STANDING
-        if self._moved is None or not query.capture.view.wraps:
+        if self._moved is None:
             return False
         estimate = near_pose(self._moved.features, query.features)
         return estimate.parallax < 2 * LEAST_PARALLAX and estimate.score > 2 * CHANCE_SCORE

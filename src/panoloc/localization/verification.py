@@ -14,6 +14,7 @@ from panoloc.localization.confidence import (
     FEWEST_PLACES,
     FITTED_PLACES,
     appearance_evidence,
+    appearance_terms,
     geometric_evidence,
     rivals,
     terms_of,
@@ -52,8 +53,8 @@ class Hypothesis(NamedTuple):
     borne_out: float = 0.0
 
     @classmethod
-    def of(cls, keyframe: Keyframe, found: Registration) -> Hypothesis:
-        return cls(keyframe, found, geometric_evidence(terms_of(keyframe, found)))
+    def of(cls, keyframe: Keyframe, found: Registration, looks) -> Hypothesis:
+        return cls(keyframe, found, geometric_evidence(terms_of(keyframe, found, 0.0, looks)))
 
     def beside(self, others: Collection[Hypothesis]) -> Hypothesis:
         """With the evidence of the other sparse keyframes that put the query at the same spot."""
@@ -155,7 +156,7 @@ def verify(
             found = register_near(
                 ours, theirs, near_pose(ours, query.features, keyframe.depths, yaws)
             )
-        hypothesis = Hypothesis.of(keyframe, found)
+        hypothesis = Hypothesis.of(keyframe, found, appearance_terms(ranking, at))
         if at not in hypotheses or hypothesis.evidence > hypotheses[at].evidence:
             hypotheses[at] = hypothesis
 
@@ -196,5 +197,5 @@ def verify(
                 attempt(at, by_codes=True)
     if ranking.by_codes:
         hypotheses = {at: each.beside(hypotheses.values()) for at, each in hypotheses.items()}
-    evidence = total_evidence(ranking, {at: each.evidence for at, each in hypotheses.items()})
+    evidence = total_evidence(ranking, {at: each.evidence for at, each in hypotheses.items()}, not site.camera.extent.wraps)
     return Observation(query, ranking, hypotheses, evidence)

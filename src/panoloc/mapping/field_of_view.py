@@ -25,6 +25,7 @@ _WIDTHS = np.radians(np.arange(40, 121, 10))
 _SAMPLED, _PAIRS, _FEWEST = 200, 48, 4  # Steps that are looked at, and the turns among them.
 _TURN = 0.1  # Radians: the least that tells anything.
 _MATCHED = 15  # Aligned landmarks.
+_FREE = 0.3  # Of the scene's distance. A hand-held camera may have gone any way.
 _LEEWAY = 0.03  # Radians by which another width moves a match.
 _CLEARLY = 1.015  # The best width must align so many times more landmarks than the usual one.
 
@@ -58,7 +59,6 @@ def _best_width(spool: Spool, steps: list[tuple[int, int]], extent: Extent) -> f
             return float(np.interp(0, usual, _WIDTHS))
     curve = (aligned / aligned.max(axis=1, keepdims=True)).mean(axis=0)
     best = int(curve.argmax())
-    print(curve.round(3))
     if not 0 < best < len(curve) - 1 or curve[best] < _CLEARLY * np.median(curve):
         return None
     before, peak, after = curve[best - 1 : best + 2]
@@ -80,7 +80,7 @@ def _fit(spool: Spool, step: tuple[int, int], extent: Extent) -> NDArray[np.floa
         _, y, _, yaw, pitch, _ = found.pose
         start = found.pose._replace(y=y * zoom, yaw=yaw * zoom, pitch=pitch * zoom)
         matches = found.matches.zoomed(zoom, zoom)
-        again = solve(matches, found.depths, found.prior, start, found.fitted, _LEEWAY)
+        again = solve(matches, found.depths, found.prior._replace(height=_FREE, aside=_FREE), start, found.fitted, _LEEWAY)
         fits.append((again.inliers.sum(), abs(again.pose.yaw) - known))
     return np.transpose(fits)
 

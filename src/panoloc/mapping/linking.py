@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from panoloc.geometry import Pose3D
+from panoloc.geometry import Pose3D, wrap
 from panoloc.localization.fix import MIN_CONFIDENCE
 from panoloc.mapping import neighbours
 from panoloc.mapping.neighbours import Doubles, Pair
@@ -63,7 +63,7 @@ class Linker:
         )
         self.spacing = neighbours.usual_spacing(self._poses[places, :3], views)
         self._measured: dict[Pair, Measurement] = {}
-        self._clear = CLEAR_SCORE
+        self._clear, self._all_round = CLEAR_SCORE, site.camera.extent.wraps
         self._along = dict(zip(places, views.tolist(), strict=True))
 
     def link_neighbours(self, progress: Progress) -> None:
@@ -86,7 +86,7 @@ class Linker:
             for pair, span in steps.items()
             if not (self._is_old(pair) and _is_linked_within(self._site, *pair))
         }
-        pairs = [pair for pair in pairs if not self._is_old(pair)]
+        pairs = [pair for pair in pairs if not (self._is_old(pair) or self._face_apart(pair))]
         if self._site.has_geometry:
             self._measure([*steps, *pairs], progress)
         self.link_driven(steps, progress)
@@ -159,6 +159,11 @@ class Linker:
     def _is_old(self, pair: Pair) -> bool:
         return not any(number in self._new for number in pair)
 
+    def _face_apart(self, pair: Pair) -> bool:
+        """Whether the poses say that two forward views share less than half of their width."""
+        turn = wrap(float(self._poses[pair[0], 3] - self._poses[pair[1], 3]))
+        return abs(turn) > self._site.camera.extent.across / 2
+
     def _candidates(self) -> Iterable[Pair]:
         site, chosen = self._site, self._chosen
         if site.has_geometry and not chosen.is_sparse:
@@ -166,7 +171,7 @@ class Linker:
             yield from neighbours.along(
                 self._places,
                 self._views,
-                (0.7, 1.7)[: 1 if self.spacing or not chosen.is_drive else 2],
+                (0.7, 1.7)[: 1 if (self.spacing and self._all_round) or not chosen.is_drive else 2],
             )
         yield from (
             neighbours.by_poses(
@@ -253,7 +258,9 @@ class Linker:
         if seen and back and seen.score < CHANCE_SCORE <= back.score:
             self._measured[pair] = seen = back.reversed()
         views = length / self.spacing if length is not None and self.spacing else None
-        if views is not None and views > JUMP:
+        # A forward camera's views lie much further apart on a straight than in a bend.
+        is_seen = seen and seen.score >= self._clear and not seen.contradicts
+        if views is not None and views > JUMP and not (is_seen and not self._all_round):
             return None
         if seen and seen.score >= (CHANCE_SCORE if chosen.source.thin else self._clear):
             # One view at two spots is a look-alike, or a camera that froze.
@@ -264,7 +271,7 @@ class Linker:
             return self._edge(pair, Kind.DRIVEN, span)
         is_close = views is not None and views <= 1.5 and not chosen.is_sparse
         # A forward camera that faces a bare wall has driven on all the same.
-        can_tell = self._site.has_geometry and self._site.camera.extent.wraps
+        can_tell = self._site.has_geometry and self._all_round
         return self._unmeasured(pair, Kind.DRIVEN, span) if is_close or not can_tell else None
 
     def _neighbour(self, pair: Pair) -> Edge | None:
