@@ -68,7 +68,7 @@ def samples_of(name, mapped, queries, posed=True, **options):
             return Sample(
                 name,
                 len(site),
-                [confidence.terms_of(*each[:2], each.borne_out) for each in found.values()],
+                [each.terms for each in found.values()],
                 np.array(right),
             )
 

@@ -10,9 +10,23 @@ from numpy.typing import NDArray
 from panoloc.compiled import compiled_brief
 
 
-def harmonics(rows: NDArray[np.float32], count: int) -> NDArray[np.complex64]:
-    """Each row's Fourier terms from the constant one up to `count` cycles: (rows, count + 1)."""
-    return (rows @ _waves(rows.shape[-1], count)).view(np.complex64)
+def harmonics(rows: NDArray[np.float32], count: int, period: int = 0) -> NDArray[np.complex64]:
+    """Each row's Fourier terms from the constant one up to `count` cycles: (rows, count + 1).
+
+    Args:
+        period: The length of a whole circle, where the rows are only its beginning.
+    """
+    return (rows @ _waves(period or rows.shape[-1], count)[: rows.shape[-1]]).view(np.complex64)
+
+
+def curves(cross_spectra: NDArray[np.complex64], steps: int) -> NDArray[np.float32]:
+    """From (harmonics, ...) terms, as for `best_turns`, to the correlation at (steps, ...) turns."""
+    waves, terms = (
+        _inverse_waves(len(cross_spectra), steps),
+        cross_spectra.reshape(len(cross_spectra), -1),
+    )
+    parts = np.stack([terms.real, terms.imag], axis=1).reshape(len(waves), -1)
+    return (waves.T @ parts).reshape(steps, *cross_spectra.shape[1:])
 
 
 @functools.cache

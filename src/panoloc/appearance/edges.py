@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +23,7 @@ _DOUBLED = np.arange(ORIENTATIONS) * math.tau / ORIENTATIONS
 _COS, _SIN = np.cos(_DOUBLED).astype(np.float32), np.sin(_DOUBLED).astype(np.float32)
 # Cells fainter than this share of the view's mean strength stay faint when normalised.
 _FAINT = 0.7
+_AROUND = 15  # Cells: twice a patch.
 f32 = np.float32
 
 
@@ -36,6 +38,31 @@ def edge_channels(view: View, every: int = 1, *, centred: bool = True) -> Channe
         centred: False leaves a panorama its rows' means.
     """
     return _channels(view.image, view.mask, view.wraps, every, centred and view.wraps)
+
+
+def less_surroundings(channels: Channels) -> Channels:
+    """Each cell less the mean of those round it. In a narrow view, any edge would else match any."""
+    shown = channels.any(axis=0).astype(np.float32)
+    *around, share = (
+        cv2.GaussianBlur(each, (_AROUND,) * 2, _AROUND / 3) for each in (*channels, shown)
+    )
+    return np.asarray((channels - around / (share + 1e-3)) * shown, np.float32)
+
+
+def orientation_terms(count: int) -> NDArray[np.float64]:
+    """(count, ORIENTATIONS) Fourier terms over them, those that tell places apart best first."""
+    angles = np.arange(ORIENTATIONS) * math.tau / ORIENTATIONS
+    halved = math.sqrt(0.5) * np.cos([0 * angles, 3 * angles])
+    waves = [np.cos(angles), halved[0], np.sin(angles), np.cos(2 * angles), np.sin(2 * angles)]
+    return np.array([*waves, halved[1]][:count])
+
+
+def cosines(count: int, length: int, shift: float = 0, zoom: float = 1.0) -> NDArray[np.float64]:
+    """(count, length) The first cosine terms of a signal that has moved on and grown."""
+    at = (np.arange(length) + 0.5 - length / 2) / zoom + length / 2 - shift
+    waves = np.cos(np.outer(np.arange(count), at) * math.pi / length)
+    waves[0] *= math.sqrt(0.5)
+    return np.asarray(waves * ((at > 0) & (at < length)))
 
 
 @compiled

@@ -84,6 +84,13 @@ def camera_of(spec: CameraSpec, frames: Sequence[Frame]) -> Camera:
     recorded = next((each.camera_info for each in frames if each.camera_info is not None), None)
     hint = frames[0].crop if frames else None
     camera = choose_camera(spec, [frame.image for frame in frames], hint, recorded)
+    if (
+        camera.optics.is_guess
+        and len(focal := {frame.focal for frame in frames}) == 1
+        and all(focal)
+    ):
+        camera = Camera.of(Projection.forward(camera.optics.size, *focal))
+        log.info("By its EXIF, it sees %.0f degrees across.", math.degrees(camera.extent.across))
     if isinstance(spec, str) and _spelled(spec) in ("auto", "equirect"):
         for frame in frames:
             check_crop(camera, frame)

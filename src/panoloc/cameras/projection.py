@@ -87,6 +87,19 @@ class Projection:
             top = min(across / 2 * shape, math.pi / 2)
         return cls(kind, size, covers=Extent(top, -top, across))
 
+    @classmethod
+    def forward(cls, size: Size, focal: float | None) -> Projection:
+        """A photo's. `focal` is a share of the longer side, which by default is `FORWARD_WIDTH`."""
+        pixels = max(size) * (focal or 0.5 / math.tan(FORWARD_WIDTH / 2))
+        side, top = (math.atan(length / 2 / pixels) for length in size)
+        return cls("forward", size, covers=Extent(top, -top, 2 * side))
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether this is a forward camera whose angles nothing has told."""
+        guesses = Projection.flat(self.kind, self.size), Projection.forward(self.size, None)
+        return not self.all_round and self in guesses
+
     @property
     def all_round(self) -> bool:
         return self.kind != "forward"

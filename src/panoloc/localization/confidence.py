@@ -5,6 +5,7 @@ Its weights are in confidence.toml, which tools/fit_confidence.py writes.
 
 import math
 import tomllib
+from collections.abc import Mapping
 from importlib import resources
 
 import numpy as np
@@ -21,6 +22,7 @@ WEIGHTS: Weights = tomllib.loads((resources.files() / "confidence.toml").read_te
 #: A tiny map is no surer of its few places than a map of this many.
 FEWEST_PLACES = 30
 _UNVERIFIED = -4.0
+_LEAST_LIKENESS = 0.02
 #: The largest maps that the weights are fitted on.
 FITTED_PLACES = 300
 
@@ -41,55 +43,65 @@ def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:
     return np.asarray(np.log(own["missed"] + (np.hypot(scores, 1) / chance) ** own["power"]))
 
 
-def appearance_terms(ranking: Ranking, at: int) -> dict[str, float]:
+def appearance_terms(ranking: Ranking) -> dict[str, Doubles]:
+    """What the look alone says of each ranked place. A narrow view's landmarks say too little."""
+    likeness = np.maximum(ranking.likeness, 0) + _LEAST_LIKENESS
     return {
-        "bias": 1.0,
-        "standing": math.log(math.hypot(ranking.scores[at], 1)),
-        "crowd": math.log(math.hypot(ranking.crowd, 1)),
-        "behind": math.log((ranking.likeness.max() + 0.02) / (max(ranking.likeness[at], 0) + 0.02)),
+        "bias": np.ones(len(likeness)),
+        "standing": np.log(np.hypot(ranking.scores, 1)),
+        "crowd": np.full(len(likeness), math.log(math.hypot(ranking.crowd, 1))),
+        "behind": np.log(likeness.max() / likeness),
     }
 
 
-def terms_of(keyframe: Keyframe, found: Registration, borne_out: float = 0.0, looks=None) -> Terms:
-    """`borne_out` is the weight of other keyframes' landmarks that agree with the pose."""
+def terms_of(keyframe: Keyframe, found: Registration, narrow: Terms | None = None) -> Terms:
+    """`narrow` is the kind of a query that doesn't see all round, and the place's appearance terms."""
+    is_sparse, quality = keyframe.features.is_sparse, keyframe.quality
+    aligned = math.sqrt(found.aligned)
     terms = {
         "bias": 1.0,
         "corners": found.corner_share,
         # A long step hides much, so the same count then says more.
-        "parallax": min(found.estimate.parallax, 2.0 if keyframe.features.is_sparse else 1.0),
+        "parallax": min(found.estimate.parallax, 2.0 if is_sparse else 1.0),
     }
-    if keyframe.features.is_sparse:
-        counts = {"aligned": math.log1p(found.aligned), "borne_out": math.log1p(borne_out)}
-        return "sparse", terms | counts
-    aligned, quality = math.sqrt(found.aligned), keyframe.quality
+    if is_sparse and not narrow:
+        return "sparse", terms | {"aligned": math.log1p(found.aligned), "borne_out": 0.0}
     # The share of the match that the keyframe's best look-alike elsewhere doesn't also reach.
     distinct = max(1 - quality.look_alike / (found.corner_share + 1e-3), 0.0)
-    kind = "dense"
-    if not keyframe.features.view.wraps:
-        kind, terms = "forward", terms | (looks or {}) | {"patches": math.sqrt(found.rough.inliers.sum()), "score": found.rough.score, "logal": math.log1p(found.aligned), "turn": abs(found.estimate.pose.yaw)}
-    return kind, terms | {
+    terms |= {
         "aligned": aligned,
         "distinct": aligned * distinct,
         "share": found.share,  # Edges that align without their corners are a look-alike's.
         "usual": quality.score,
+        "patches": math.sqrt(found.rough.inliers.sum()),
+        "score": found.rough.score,
+        "borne_out": 0.0,
+        "logal": math.log1p(found.aligned),
+        "ncorner": math.sqrt(found.corners),
+        "miss": math.sqrt(found.missed),
+        "far": float(found.consensus is not None),
     }
+    if narrow and narrow[0] == "forward":
+        terms["turn"] = abs(found.estimate.pose.yaw)
+    return (narrow[0], terms | narrow[1]) if narrow else ("dense", terms)
 
 
-def geometric_evidence(terms: Terms) -> float:
-    own = WEIGHTS[terms[0]]
-    return sum(own.get(name, 0) * value for name, value in terms[1].items())
+def weighed[Value: (float, Doubles)](table: str, terms: Mapping[str, Value]) -> Value:
+    """The evidence that these terms come to."""
+    evidence: Value = sum(WEIGHTS[table].get(name, 0) * value for name, value in terms.items())  # type: ignore[assignment]
+    return evidence
 
 
-def total_evidence(ranking: Ranking, verified: dict[int, float], forward=False) -> Doubles:
-    """For each ranked place, given the geometric evidence for those at some positions.
+def total_evidence(ranking: Ranking, verified: dict[int, float], kind: str) -> Doubles:
+    """For each ranked place, given the evidence for those at some positions, which were verified.
 
-    Geometry, where there is any, says all that appearance does. A place that wasn't worth
-    verifying then has none to speak of.
+    A panorama's geometry says all that its look does, so a place that wasn't worth verifying has
+    none to speak of. A forward view is often known by its look alone, as at night.
     """
     if not verified:
         return appearance_evidence(ranking.scores, ranking.crowd)
     evidence = np.full(len(ranking.places), min(*verified.values(), 0.0) + _UNVERIFIED)
-    if forward:
-        evidence = np.array([geometric_evidence(("unverified", appearance_terms(ranking, at))) for at in range(len(evidence))])
+    if kind == "forward":
+        evidence = weighed("unverified", appearance_terms(ranking))
     evidence[list(verified)] = list(verified.values())
     return evidence

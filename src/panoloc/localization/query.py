@@ -6,9 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from panoloc.cameras import Camera, CameraSpec, camera_of, check_crop, naming
+from panoloc.cameras.fit import check_fit
+from panoloc.cameras.images import Size, size_of
 from panoloc.errors import CameraError
 from panoloc.frame import Frame
 from panoloc.geometry import wrap
+from panoloc.localization.photos import PHOTO_SIZE, capture_photo, is_photo, photo_camera
 from panoloc.maps import Keyframe, Map
 from panoloc.maps.header import Header
 from panoloc.maps.map import check_open
@@ -16,6 +19,8 @@ from panoloc.methods.edges import Round
 from panoloc.registration.capture import Capture, capture, known_up, least_size
 from panoloc.registration.features import Features
 from panoloc.registration.levelling import UP, Direction
+from panoloc.registration.pairs import Registration, register
+from panoloc.registration.pieces import Framing, register_photo, slide, spectrum_of
 from panoloc.sources import Source, as_frame
 from panoloc.threads import one_thread
 from panoloc.view import View
@@ -25,22 +30,44 @@ CAMERA_SAMPLES = 12
 
 
 class Query:
-    """A capture with its descriptor. It needs no map file, so any thread can make it ahead."""
+    """A capture with its descriptor. It needs no map file, so any thread can make it ahead.
 
-    def __init__(self, captured: Capture, header: Header, time: float | None = None) -> None:
+    Attributes:
+        kind: "photo" is a forward view in a map of panoramas, and has no `signature`.
+    """
+
+    def __init__(
+        self,
+        captured: Capture,
+        header: Header,
+        time: float | None = None,
+        *,
+        guesses_focal: bool = False,
+    ) -> None:
         self.capture, self.time, self._header = captured, time, header
-        self._view = captured.view.resampled(header.camera.raster)
-        self.signature = header.method.describe(self._view)
+        self._guesses_focal, self.kind = guesses_focal, "panorama"
+        if not captured.view.wraps:
+            self.kind = "photo" if header.camera.extent.wraps else "forward"
+        if self.kind != "photo":
+            self._view = captured.view.resampled(header.camera.raster)
+            self.signature = header.method.describe(self._view)
         self.blank = captured.view.is_blank
 
     @cached_property
     def features(self) -> Features:
-        view, described = self.capture.view, self.signature.extra
-        channels = (
-            described.channels if view is self._view and isinstance(described, Round) else None
-        )
+        view, channels = self.capture.view, None
+        if (
+            self.kind == "panorama"
+            and view is self._view
+            and isinstance(self.signature.extra, Round)
+        ):
+            channels = self.signature.extra.channels
         return Features(
-            self.capture.usual, view.raster, zenith=self.capture.zenith, channels=channels
+            self.capture.usual,
+            view.raster,
+            zenith=self.capture.zenith,
+            guesses_focal=self._guesses_focal,
+            channels=channels,
         )
 
     @cached_property
@@ -65,6 +92,16 @@ class Query:
     def features_for(self, keyframe: Keyframe) -> Features:
         return self.detailed if keyframe.features.is_detailed else self.features
 
+    def register(self, keyframe: Keyframe, yaw: float | None = None) -> Registration:
+        """Against a keyframe that it should lie near. `yaw` is the rough turn, if that is known."""
+        ours, theirs = keyframe.features, self.features_for(keyframe)
+        if self.kind != "photo":
+            return register(ours, theirs, keyframe.depths, yaw)
+        _, [framing] = slide(theirs, ours.search, spectrum_of(ours.coarse)[:, None])
+        framings = [Framing(*framing.tolist()), *([] if yaw is None else [Framing(yaw)])]
+        found = (register_photo(ours, theirs, keyframe.depths, each) for each in framings)
+        return max(found, key=lambda each: each.aligned)
+
 
 class Reader:
     """Turns images into queries, through the map's camera or through another one."""
@@ -73,12 +110,30 @@ class Reader:
         check_open(site)
         self._site, self._spec = site, camera
         self._camera = site.camera if camera is None else None
+        self._takes_photos = site.keeps_views and site.camera.extent.wraps
+        self._photo_sizes: set[Size] = set()
 
     def camera(self, frames: list[Frame]) -> Camera:
         """The camera in use. Another one is worked out from the first frames given."""
         if self._camera is None:
-            self._camera = camera_for(self._site.camera, self._spec or "auto", frames)
-        return self._camera
+            spec = self._spec or "auto"
+            self._camera = camera_for(self._site.camera, spec, frames, photos=self._takes_photos)
+        return self._for_photo(self._camera, frames[0]) or self._camera
+
+    def _for_photo(self, camera: Camera, frame: Frame) -> Camera | None:
+        """Unless the user named a lens, each photo has its own."""
+        size = size_of(frame.image)
+        if not self._takes_photos or self._spec not in (None, "auto", "forward"):
+            return None
+        try:
+            if camera.extent.wraps:
+                check_fit(camera.optics, frame.image)
+                return None
+        except CameraError:
+            if size not in self._photo_sizes and not is_photo(frame):
+                return None
+        self._photo_sizes.add(size)
+        return photo_camera(size, frame.focal)
 
     @one_thread
     def __call__(self, image: Any, up: Direction = UP) -> Query:
@@ -87,13 +142,15 @@ class Reader:
         camera = self.camera([frame])
         with naming(frame.name):
             check_crop(camera, frame)
-            if header.search is None:
+            if self._takes_photos and not camera.extent.wraps:
+                captured = capture_photo(camera, frame, header)
+            elif header.search is None:
                 captured = Capture(camera.view(frame.image))
             else:
                 captured = capture(
                     camera, frame.image, header.search, header.detail, known_up(camera, frame), up
                 )
-        return Query(captured, header, frame.time)
+        return Query(captured, header, frame.time, guesses_focal=camera.optics.is_guess)
 
     def ahead[Result](
         self, frames: Source, work: Callable[[Query], Result]
@@ -103,14 +160,21 @@ class Reader:
             self._camera or self.camera(frames.sample(CAMERA_SAMPLES)),
             self._site.header,
         )
-        size = least_size(camera, header.search, header.detail)
+        size = (
+            least_size(camera, header.search, header.detail)
+            if camera.extent.wraps == header.camera.extent.wraps
+            else PHOTO_SIZE
+        )
         return frames.prepared(lambda frame: work(self(frame)), size)
 
 
-def camera_for(mapped: Camera, spec: CameraSpec, frames: list[Frame]) -> Camera:
+def camera_for(
+    mapped: Camera, spec: CameraSpec, frames: list[Frame], *, photos: bool = False
+) -> Camera:
     """The camera that makes views like `mapped`'s from these frames.
 
-    If that is the map's own, it comes with the mounting and mask that the map has learned.
+    If that is the map's own, it comes with the mounting and mask that the map has learned. With
+    `photos`, a forward camera is given as it is.
     """
     if isinstance(spec, str) and spec.strip().lower() in ("auto", mapped.kind):
         with contextlib.suppress(CameraError):
@@ -127,4 +191,4 @@ def camera_for(mapped: Camera, spec: CameraSpec, frames: list[Frame]) -> Camera:
         )
         if camera.mounting.mirrored == learned.mirrored and not is_turned:
             return mapped
-    return camera.viewing_as(mapped)
+    return camera if photos and not camera.extent.wraps else camera.viewing_as(mapped)

@@ -15,12 +15,16 @@ from panoloc.maps.map import NO_PLACES
 from panoloc.registration.far import Course, find_course
 from panoloc.registration.keypoints import Keypoints
 from panoloc.registration.levelling import direction
+from panoloc.registration.pairs import correlation
+from panoloc.registration.pieces import slide
 
 type Doubles = NDArray[np.float64]
 
 # Places retrieved by their landmarks: those on which consensus is sought, and then kept.
 _VOTED, _AGREED = 16, 5
 _MOST_SPREAD = 0.17  # Decoys that scatter more than this are just unlike each other.
+_PHOTO_SHORTLIST, _PHOTO_SPREAD = 40, 0.06  # The second is the usual spread of chance likenesses.
+_FEW_PANORAMAS = 10  # Among fewer, even the usual one may show the photo.
 _CROWD = 12  # Distinct views. If even so many look like the query, it looks like everywhere.
 
 
@@ -35,6 +39,7 @@ class Ranking(NamedTuple):
         crowd: The score that many distinct places reach.
         familiarity: The likeness of an earlier view.
         by_codes: For those retrieved by their landmarks, by position: the course to the query.
+        framings: (places, 3) For a photo, the `Framing` in each.
     """
 
     places: Numbers
@@ -45,6 +50,7 @@ class Ranking(NamedTuple):
     crowd: float
     familiarity: float
     by_codes: Mapping[int, Course]
+    framings: Doubles | None = None
 
 
 def retrieve(
@@ -61,6 +67,8 @@ def retrieve(
         also: More places to rerank.
         hidden: Places to leave out.
     """
+    if query.kind == "photo":
+        return _for_photo(site, query, also, hidden, earlier)
     places, courses = site.nearest(query.signature, site.method.shortlist, hidden), {}
     if site.header.counts.codes and not query.blank:
         courses = by_codes(site, query.detailed.keypoints, hidden)
@@ -70,6 +78,26 @@ def retrieve(
     return ranking._replace(
         by_codes={int(places.searchsorted(n)): each for n, each in courses.items()}
     )
+
+
+def _for_photo(
+    site: Map, query: Query, also: Numbers, hidden: Numbers, earlier: Query | None
+) -> Ranking:
+    """Every place is tried, and the rest of them stand in for the decoys."""
+    assert site.header.search is not None
+    similarity, framings = slide(query.features, site.header.search, site.spectra)
+    usual = float(np.median(similarity)) * min(len(site) / _FEW_PANORAMAS, 1)
+    similarity[hidden] = usual
+    places = np.setdiff1d(np.union1d(np.argsort(-similarity)[:_PHOTO_SHORTLIST], also), hidden)
+    likeness = (similarity[places] - usual) / (1 - usual)
+    scores, before = (
+        likeness.clip(0) / _PHOTO_SPREAD,
+        earlier and earlier.kind == "photo" and earlier.features,
+    )
+    familiarity = correlation(before, query.features) if before else 0.0
+    return Ranking(
+        places, similarity[places], framings[places, 0], likeness, scores, _crowd(site, places, scores), familiarity, {}, framings[places],
+    )  # fmt: skip
 
 
 def by_codes(site: Map, keypoints: Keypoints, hidden: Numbers, count: int = 0) -> dict[int, Course]:
@@ -109,7 +137,7 @@ def at_other_heights(
 def rerank(site: Map, query: Query, places: Numbers, earlier: Query | None = None) -> Ranking:
     """Compare in detail, and judge each similarity by how far it stands above the decoys'."""
     count, own, header = len(places), query.signature, site.header
-    other = (earlier or query).signature
+    other = (earlier if earlier and earlier.kind == query.kind else query).signature
     keys = [site.index.keys(places), header.decoy_keys, own.key[None], other.key[None]]
     details = [
         site.details(places.tolist()),

@@ -13,12 +13,13 @@ import numpy as np
 from panoloc.localization.confidence import (
     FEWEST_PLACES,
     FITTED_PLACES,
+    Terms,
     appearance_evidence,
     appearance_terms,
-    geometric_evidence,
     rivals,
     terms_of,
     total_evidence,
+    weighed,
 )
 from panoloc.localization.poses import PoseHypothesis
 from panoloc.localization.query import Query
@@ -32,6 +33,7 @@ from panoloc.registration.pairs import (
     register_far,
     register_near,
 )
+from panoloc.registration.pieces import Framing, register_photo
 
 #: How many places are verified: at least, at most, and by their codes when those fail.
 FEWEST, MOST, RETRIED = 2, 4, 6
@@ -41,6 +43,7 @@ _SAME_VIEW = 0.4  # Distinct views. Verifying a place so near another adds nothi
 _RIVAL = 0.8  # The share of the best likeness from which a place elsewhere may be the right one.
 _AGREEMENT = 6.0  # Standard errors, over all six degrees of freedom.
 _FIT, _CLOSE_FIT = 0.28, 0.45  # Inlier scores that codes, and a third keyframe, add nothing to.
+_PHOTO_TRIES = 8
 _SURE = 10.0  # Odds on a place at which no wider search is worth its time.
 
 
@@ -49,29 +52,28 @@ class Hypothesis(NamedTuple):
 
     keyframe: Keyframe
     found: Registration
+    terms: Terms
     evidence: float
-    borne_out: float = 0.0
 
     @classmethod
-    def of(cls, keyframe: Keyframe, found: Registration, looks) -> Hypothesis:
-        return cls(keyframe, found, geometric_evidence(terms_of(keyframe, found, 0.0, looks)))
+    def of(cls, keyframe: Keyframe, found: Registration, terms: Terms) -> Hypothesis:
+        return cls(keyframe, found, terms, weighed(*terms))
 
     def beside(self, others: Collection[Hypothesis]) -> Hypothesis:
-        """With the evidence of the other sparse keyframes that put the query at the same spot."""
-        if not self.keyframe.features.is_sparse or not self.keyframe.place.source:
+        """With the evidence of the other keyframes that put the query at the same spot."""
+        if not self.keyframe.place.source:
             return self
         own = PoseHypothesis.of(self.keyframe, self.found.estimate)
         borne_out = sum(
             other.found.aligned
             for other in others
             if other is not self
-            and other.found.consensus is not None
             and other.keyframe.place.source
             and own.misfit(PoseHypothesis.of(other.keyframe, other.found.estimate)) < _AGREEMENT
         )
-        return self._replace(
-            evidence=geometric_evidence(terms_of(self.keyframe, self.found, borne_out)),
-            borne_out=borne_out,
+        table, terms = self.terms
+        return self.of(
+            self.keyframe, self.found, (table, terms | {"borne_out": math.log1p(borne_out)})
         )
 
 
@@ -143,20 +145,26 @@ def verify(
     if query.blank:
         return Observation(query, ranking, {}, np.full(len(ranking.places), -np.inf))
     if not site.has_geometry or not len(ranking.places):
-        return Observation(query, ranking, {}, total_evidence(ranking, {}))
+        return Observation(query, ranking, {}, total_evidence(ranking, {}, query.kind))
     hypotheses: dict[int, Hypothesis] = {}
+    looks = {} if query.kind == "panorama" else appearance_terms(ranking)
 
     def attempt(at: int, *, by_codes: bool) -> None:
         keyframe = site.keyframe(int(ranking.places[at]))
         ours, theirs = keyframe.features, query.features_for(keyframe)
-        if by_codes:
+        if ranking.framings is not None:
+            found = register_photo(
+                ours, theirs, keyframe.depths, Framing(*ranking.framings[at].tolist())
+            )
+        elif by_codes:
             found = register_far(ours, theirs, keyframe.depths, ranking.by_codes.get(at))
         else:
             yaws = None if ranking.yaw is None else [float(ranking.yaw[at])]
             found = register_near(
                 ours, theirs, near_pose(ours, query.features, keyframe.depths, yaws)
             )
-        hypothesis = Hypothesis.of(keyframe, found, appearance_terms(ranking, at))
+        narrow = (query.kind, {name: each[at] for name, each in looks.items()}) if looks else None
+        hypothesis = Hypothesis.of(keyframe, found, terms_of(keyframe, found, narrow))
         if at not in hypotheses or hypothesis.evidence > hypotheses[at].evidence:
             hypotheses[at] = hypothesis
 
@@ -178,13 +186,17 @@ def verify(
     for count, at in enumerate(order):
         if count >= FEWEST and ranking.places[at] in beside and fits(_CLOSE_FIT):
             continue
-        if ranking.places[at] not in site.code_index.codes or not (count or ranking.by_codes):
+        if (
+            looks
+            or ranking.places[at] not in site.code_index.codes
+            or not (count or ranking.by_codes)
+        ):
             attempt(at, by_codes=False)
     for at in ranking.by_codes:
         attempt(at, by_codes=True)
-    if (
+    if widened := (
         widen
-        and site.camera.extent.wraps
+        and query.kind == "panorama"
         and len(site.code_index.codes) < len(site)
         and not (fits(_FIT) or is_sure())
     ):
@@ -195,7 +207,13 @@ def verify(
         ):
             if count < FEWEST or not is_sure():
                 attempt(at, by_codes=True)
-    if ranking.by_codes:
+    if widen and query.kind == "photo":
+        for at in likeliest(ranking, _PHOTO_TRIES):
+            if at not in hypotheses and not (len(hypotheses) >= MOST and is_sure()):
+                attempt(at, by_codes=False)
+    if ranking.by_codes or query.kind == "photo" or widened:
         hypotheses = {at: each.beside(hypotheses.values()) for at, each in hypotheses.items()}
-    evidence = total_evidence(ranking, {at: each.evidence for at, each in hypotheses.items()}, not site.camera.extent.wraps)
+    evidence = total_evidence(
+        ranking, {at: each.evidence for at, each in hypotheses.items()}, query.kind
+    )
     return Observation(query, ranking, hypotheses, evidence)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from panoloc.cameras.projection import FORWARD_WIDTH
 from panoloc.errors import SourceError
 from panoloc.mapping import field_of_view
 from panoloc.mapping import mounting as mountings
@@ -36,7 +35,7 @@ def hide_fixtures(spool: Spool) -> None:
 def find_width(spool: Spool, passes: Sequence[Selection]) -> None:
     """Of a forward camera that nothing has told it for."""
     camera = spool.camera
-    if camera.optics.lenses or camera.extent.across != FORWARD_WIDTH:
+    if not camera.optics.is_guess:
         return
     if width := field_of_view.find_width(spool, passes):
         log.info("By its turns, the camera sees %.0f degrees across.", math.degrees(width))

@@ -17,9 +17,9 @@ from panoloc.mapping.selection import Selection, features_of
 from panoloc.mapping.spool import Spool
 from panoloc.registration.features import Features
 from panoloc.registration.pairs import near_pose, register_near, rough_turns
+from panoloc.registration.solver import solve
 from panoloc.sources.source import spread
 from panoloc.view import Extent
-from panoloc.registration.solver import solve
 
 _WIDTHS = np.radians(np.arange(40, 121, 10))
 _SAMPLED, _PAIRS, _FEWEST = 200, 48, 4  # Steps that are looked at, and the turns among them.
@@ -80,7 +80,14 @@ def _fit(spool: Spool, step: tuple[int, int], extent: Extent) -> NDArray[np.floa
         _, y, _, yaw, pitch, _ = found.pose
         start = found.pose._replace(y=y * zoom, yaw=yaw * zoom, pitch=pitch * zoom)
         matches = found.matches.zoomed(zoom, zoom)
-        again = solve(matches, found.depths, found.prior._replace(height=_FREE, aside=_FREE), start, found.fitted, _LEEWAY)
+        again = solve(
+            matches,
+            found.depths,
+            found.prior._replace(height=_FREE, aside=_FREE),
+            start,
+            found.fitted,
+            _LEEWAY,
+        )
         fits.append((again.inliers.sum(), abs(again.pose.yaw) - known))
     return np.transpose(fits)
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.geometry import Pose3D, wrap
-from panoloc.localization.confidence import geometric_evidence, rivals, terms_of
+from panoloc.localization.confidence import rivals, terms_of, weighed
 from panoloc.maps import Keyframe, Map
 from panoloc.registration.depth import PAIR_ERROR, Depths, fuse_depths
 from panoloc.registration.far import Course
@@ -185,7 +185,7 @@ def confidence_in(site: Map, number: int, other: int) -> float:
     host = site.keyframe(number)
     match = register_far if host.features.is_sparse else register
     found = match(host.features, site.keyframe(other).features, host.depths)
-    odds = math.exp(geometric_evidence(terms_of(host, found))) / rivals(len(site))
+    odds = math.exp(weighed(*terms_of(host, found))) / rivals(len(site))
     return odds / (1 + odds)
 
 

@@ -26,6 +26,7 @@ from panoloc.methods import MethodSpec, Signature
 from panoloc.progress import Progress, silent
 from panoloc.registration.features import Features
 from panoloc.registration.levelling import direction
+from panoloc.registration.pieces import Spectra, spectrum_of
 
 NO_PLACES: Numbers = np.empty(0, np.intp)
 _CHECKED_AT_ONCE = 16
@@ -86,6 +87,12 @@ class Map(StoredMap):
             if max(index.codes, default=0) >= max(len(self), 1):
                 raise ValueError("codes of no place")
         return index
+
+    @functools.cached_property
+    def spectra(self) -> Spectra:
+        """Of every panorama, for finding photos. The first photo waits while all views are read."""
+        views = (self._read_keyframe(number).features.coarse for number in range(len(self)))
+        return np.stack(list(map(spectrum_of, views)), axis=1)
 
     def nearest(self, query: Signature, count: int, hidden: Numbers = NO_PLACES) -> Numbers:
         """The numbers of the places whose keys are nearest, nearest first, but for `hidden`."""

@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 
 from panoloc.appearance.agreement import WINDOW, agreement
 from panoloc.appearance.correlation import best_turns, harmonics
-from panoloc.appearance.edges import CELL, ORIENTATIONS, Channels, edge_channels
+from panoloc.appearance.edges import (
+    CELL,
+    ORIENTATIONS,
+    Channels,
+    cosines,
+    edge_channels,
+    orientation_terms,
+)
 from panoloc.appearance.strips import Strips
 from panoloc.compiled import compiled, compiled_brief
 from panoloc.methods.base import CHANNELS, HARMONICS, Comparison, Method, Signature
@@ -139,7 +146,7 @@ def describe_round(channels: Channels) -> Signature:
 
 
 def _describe_flat(channels: Channels, across: float) -> Signature:
-    mixer = _orientation_terms(_FLAT_DETAIL[0]).astype(np.float32)
+    mixer = orientation_terms(_FLAT_DETAIL[0]).astype(np.float32)
     mixed = (mixer @ channels.reshape(ORIENTATIONS, -1)).reshape(-1, *channels.shape[1:])
     terms = _flat_terms(mixed, 1.0, (0,), _PROBE_SHIFTS)
     key, detail, unit = _stored(terms[:1], _FLAT_CORNER)
@@ -213,34 +220,19 @@ def _bytes(terms: Floats, scale: float) -> Bytes:
     return rounded
 
 
-def _orientation_terms(count: int) -> NDArray[np.float64]:
-    angles = np.arange(ORIENTATIONS) * math.tau / ORIENTATIONS
-    halved = math.sqrt(0.5) * np.cos([0 * angles, 3 * angles])
-    waves = [np.cos(angles), halved[0], np.sin(angles), np.cos(2 * angles), np.sin(2 * angles)]
-    return np.array([*waves, halved[1]][:count])
-
-
-def _cosines(count: int, length: int, shift: float = 0, zoom: float = 1.0) -> NDArray[np.float64]:
-    """(count, length) The first cosine terms of a signal that has moved on and grown."""
-    at = (np.arange(length) + 0.5 - length / 2) / zoom + length / 2 - shift
-    waves = np.cos(np.outer(np.arange(count), at) * math.pi / length)
-    waves[0] *= math.sqrt(0.5)
-    return np.asarray(waves * ((at > 0) & (at < length)))
-
-
 @functools.cache
 def _round_mixer() -> Floats:
     kinds, rows, _ = _ROUND_DETAIL
-    down = _cosines(rows, PANORAMA_SHAPE[0] // CELL)
-    return np.kron(_orientation_terms(kinds), down).astype(np.float32)
+    down = cosines(rows, PANORAMA_SHAPE[0] // CELL)
+    return np.kron(orientation_terms(kinds), down).astype(np.float32)
 
 
 @functools.cache
 def _flat_bases(zoom: float, lifts: Offsets, shifts: Offsets) -> list[Floats]:
     kinds, rows, columns = _FLAT_DETAIL
     height, width = (side // CELL for side in FORWARD_SHAPE)
-    down = np.vstack([_cosines(rows, height, lift, zoom) for lift in lifts])
-    along = np.array([_cosines(columns, width, shift, zoom).T for shift in shifts])
+    down = np.vstack([cosines(rows, height, lift, zoom) for lift in lifts])
+    along = np.array([cosines(columns, width, shift, zoom).T for shift in shifts])
     # The very coarsest terms follow the season and the light more than the place.
     frequency = np.hypot(np.arange(rows)[:, None] * width / height, np.arange(columns))
     weights = np.tile((frequency + 1) / (frequency + 4), (kinds, 1))
@@ -251,7 +243,7 @@ def _flat_bases(zoom: float, lifts: Offsets, shifts: Offsets) -> list[Floats]:
 def _cell_bases(fineness: int) -> list[Floats]:
     """From terms to `_GRID`, or to one so many times finer that begins at the same spot."""
     down, along = (
-        _cosines(count, fineness * side, (1 - fineness) / 2) * math.sqrt(2 * _CONTRAST)
+        cosines(count, fineness * side, (1 - fineness) / 2) * math.sqrt(2 * _CONTRAST)
         for count, side in zip(_FLAT_DETAIL[1:], _GRID, strict=True)
     )
     down *= (np.arange(len(down))[:, None] * 2 / 6 + 1) ** _SHARPEN

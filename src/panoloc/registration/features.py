@@ -2,12 +2,11 @@
 
 from functools import cached_property
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.appearance.correlation import harmonics
-from panoloc.appearance.edges import Channels, edge_channels
+from panoloc.appearance.edges import Channels, edge_channels, less_surroundings
 from panoloc.appearance.strips import Strips, Window
 from panoloc.registration import keypoints
 from panoloc.registration.alignment import bordered
@@ -20,7 +19,6 @@ from panoloc.view import Raster, View, pixel_at
 #: The most landmarks at each level of an ordinary view, and of a detailed one.
 MOST, MOST_DETAILED = (200, 40), (450, 230, 120)
 _EDGES = 0.02  # A straight edge fixes one direction only, so it ranks below most corners.
-_AROUND = 15  # Cells: twice a patch.
 _CYCLES = 24  # A turn is found from what repeats up to so many times round the circle.
 
 
@@ -31,6 +29,7 @@ class Features:
         search: The raster on which patches are searched, if the view is more detailed than that.
         zenith: Up in the view, which is level to within a few degrees.
         sparse: Its neighbours lie too far for the patch search, so it is matched by codes.
+        guesses_focal: It is a photo, and nothing told how wide it sees.
         landmarks, codes, channels: Those of the view, where they are at hand.
     """
 
@@ -41,6 +40,7 @@ class Features:
         *,
         zenith: Direction = UP,
         sparse: bool = False,
+        guesses_focal: bool = False,
         landmarks: Landmarks | None = None,
         codes: Codes | None = None,
         channels: Channels | None = None,
@@ -48,7 +48,7 @@ class Features:
         self.view, self.search = view, search or view.raster
         self.zenith = zenith
         self.is_detailed = view.wraps and view.image.shape[1] > self.search.shape[1]
-        self.is_sparse = sparse
+        self.is_sparse, self.guesses_focal = sparse, guesses_focal
         given = {"landmarks": landmarks, "codes": codes, "channels": channels}
         vars(self).update({name: part for name, part in given.items() if part is not None})
         self._strips: dict[Window, Strips] = {}
@@ -89,12 +89,7 @@ class Features:
     @cached_property
     def channels(self) -> Channels:
         channels = edge_channels(self.coarse)
-        if self.view.wraps:
-            return channels
-        # A panorama's rows lose their means. A forward view's are too short, so each cell loses
-        # that of its surroundings, or any edge would match any other.
-        around = [cv2.GaussianBlur(channel, (_AROUND,) * 2, _AROUND / 3) for channel in channels]
-        return np.asarray((channels - around) * channels.any(axis=0), np.float32)
+        return channels if self.view.wraps else less_surroundings(channels)
 
     @cached_property
     def patches(self) -> Channels:

@@ -25,12 +25,15 @@ _STARTS = 3  # The most votes may go to a chance crossing, so several are refine
 _EDGE_SIGMA = 0.02  # Radians: the error of one edge's direction.
 # Edges must meet so many times better than they do at a usual spot, and than straight up.
 _PROMINENCE, _LEAD = 2.5, 1.5
+# A photo's pitch and roll, as tangents: those that are tried, and the usual ones.
+_PHOTO_LEANS = np.mgrid[-0.5:0.5:21j, -0.3:0.3:31j].reshape(2, -1).astype(f32)
+_USUAL_LEAN = 0.2, 0.12
+_TRUST = 8.0  # How much more the edges count than what is usual.
 
 
 def find_zenith(view: View) -> Direction | None:
     """Up, in the frame of a view that leans by up to 40 degrees; None if nothing shows it."""
-    normals, count = _edge_normals(view.image, view.mask, view.raster.axes, _cell_rays(view.raster))
-    normals = normals[:, :count].copy()
+    normals = _normals(view)
     starts, usual = _most_voted(normals)
     crossings = (_refined(normals, *start) for start in starts)
     ahead, left, meeting = max(crossings, key=lambda crossing: crossing[2])
@@ -41,6 +44,22 @@ def find_zenith(view: View) -> Direction | None:
         return None
     length = math.hypot(ahead, left, 1)
     return ahead / length, left / length, 1 / length
+
+
+def guess_zenith(view: View) -> Direction:
+    """The likeliest up in a hand-held photo. Its edges show roll well, but pitch only roughly."""
+    normals, (ahead, left) = _normals(view), _PHOTO_LEANS
+    off = (np.outer(ahead, normals[0]) + np.outer(left, normals[1]) + normals[2]) / (
+        2 * _EDGE_SIGMA
+    )
+    meeting = np.square(np.maximum(1 - off * off, 0)) @ normals[3]
+    unusual = np.square(_PHOTO_LEANS.T / _USUAL_LEAN).sum(axis=1) / 2
+    return direction(np.append(_PHOTO_LEANS[:, (_TRUST * np.log1p(meeting) - unusual).argmax()], 1))
+
+
+def _normals(view: View) -> Floats:
+    normals, count = _edge_normals(view.image, view.mask, view.raster.axes, _cell_rays(view.raster))
+    return normals[:, :count].copy()
 
 
 def levelling(up: Direction) -> NDArray[np.float64]:

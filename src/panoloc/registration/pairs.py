@@ -47,6 +47,7 @@ _STARTS = ((0.0, 0.0), (0.4, 0.0), (-0.4, 0.0), (0.0, 0.4), (0.0, -0.4))
 # A forward view can't tell a step aside from a turn without depths. These are the standard errors
 # of that step: for a camera that rolled or was walked straight on, and for any other.
 _ROLLED, _ASIDE = 0.001, 0.15
+_PLACED = 0.3  # Radians, and shares of the scene's distance, by which such a pose may be off.
 _SWERVED = 1.15  # Where a camera did roll, a free fit seldom has so many times the inliers.
 _MEASURED = 0.25  # The share of a keyframe's depths that is enough to tell a step aside.
 _SCORE = attrgetter("score")
@@ -70,6 +71,8 @@ class Registration(NamedTuple):
     share: float = 0.0
     corner_share: float = 0.0
     consensus: float | None = None
+    corners: float = 0.0
+    missed: float = 0.0
 
     @property
     def score(self) -> float:
@@ -85,7 +88,9 @@ def views_apart(step: Pose3D, extent: Extent) -> float:
     views = math.hypot(*step[:3]) / VIEW_STEP
     if extent.wraps:
         return views
-    return math.hypot(views * _UNSEEN, math.hypot(step.yaw, step.pitch) / extent.across / _VIEW_TURN)
+    return math.hypot(
+        views * _UNSEEN, math.hypot(step.yaw, step.pitch) / extent.across / _VIEW_TURN
+    )
 
 
 def search_patches(reference: Features, other: Features, yaw: float) -> Matches:
@@ -103,6 +108,7 @@ def near_pose(
     yaws: Sequence[float] | None = None,
     *,
     thorough: bool = False,
+    start: Pose3D | None = None,
 ) -> PoseEstimate:
     """The best pose by the patch search, which reaches about half the scene's distance.
 
@@ -110,8 +116,12 @@ def near_pose(
         depths: Of the reference's landmarks. Without them the step is in units of that distance.
         yaws: The rough turns to try; by default they are found by correlation.
         thorough: Start from several steps, and not only from none.
+        start: Instead, the pose that puts the two views' pixels on each other.
     """
     known = depths or Depths.unknown(reference.landmarks.rays)
+    if start is not None:
+        matches = search_patches(reference, other, 0.0)
+        return solve(matches, known, Prior(start, _PLACED, _PLACED / 4, yaw=_PLACED))
     far, estimates = 1 / known.typical, []
     starts, aside = _STARTS[: None if thorough else 1], math.inf
     if not other.view.wraps:
@@ -215,12 +225,22 @@ def refine(
     known = last.depths if other.view.wraps else last.depths.loosened()
     fine = solve(matches, known, last.prior, pose, depths, pixel / 2)
     if last.prior.aside == _ROLLED:
-        free = solve(matches, known, last.prior._replace(aside=_ASIDE), fine.pose, fine.fitted, 8 * pixel)
+        free = solve(
+            matches, known, last.prior._replace(aside=_ASIDE), fine.pose, fine.fitted, 8 * pixel
+        )
         fine = free if free.score > _SWERVED * fine.score else fine
     aligned = fine.score * len(depths)
     # The added counts keep a few lucky landmarks from making a high share.
     shares = aligned / (int(tried.sum()) + 10), float(fine.inliers @ corners / (corners.sum() + 6))
-    return Registration(fine if aligned >= _ENOUGH else last, rough or last, aligned, *shares)
+    return Registration(
+        fine if aligned >= _ENOUGH else last,
+        rough or last,
+        aligned,
+        *shares,
+        None,
+        float(fine.inliers @ corners),
+        float(corners @ ~(matches.seen[0, SCORE] > 0)),
+    )
 
 
 def _aligned(

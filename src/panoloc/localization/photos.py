@@ -1,0 +1,51 @@
+"""A photo, or a forward camera's frame, as a query in a map of panoramas."""
+
+import math
+from functools import lru_cache
+
+from panoloc.cameras import Camera, Projection
+from panoloc.cameras.detect import ORDINARY, Samples
+from panoloc.cameras.images import Size, size_of
+from panoloc.errors import CameraError
+from panoloc.frame import Frame
+from panoloc.maps.header import Header
+from panoloc.registration.capture import Capture, known_up
+from panoloc.registration.levelling import UP, guess_zenith
+from panoloc.view import Raster
+
+# Pixels along a photo's longer side: for its upright edges; and for matching, about as fine as an
+# ordinary panorama and a detailed one.
+_LEVELLED, _COARSE, _FINE = 192, 96, 176
+#: A photo may be decoded as small as this.
+PHOTO_SIZE = 2 * _LEVELLED, 2 * _LEVELLED
+
+
+def is_photo(frame: Frame) -> bool:
+    """Whether an image is no panorama, mirror or fisheye."""
+    size = size_of(frame.image)
+    try:
+        return (
+            size[0] < ORDINARY * size[1] and Samples([frame.image], size).detect().kind == "forward"
+        )
+    except CameraError:  # It shows too little to tell.
+        return True
+
+
+@lru_cache(64)
+def photo_camera(size: Size, focal: float | None) -> Camera:
+    return Camera.of(Projection.forward(size, focal))
+
+
+def capture_photo(camera: Camera, frame: Frame, header: Header) -> Capture:
+    """As it was taken, with the way up that a sensor or its edges show."""
+    large = camera.view(frame.image, _raster(camera, _LEVELLED))
+    view, detail = (large.resampled(_raster(camera, side)) for side in (_COARSE, _FINE))
+    zenith = known_up(camera, frame) or guess_zenith(large)
+    return Capture(view, detail if header.detail else None, UP, zenith, True)
+
+
+def _raster(camera: Camera, side: int) -> Raster:
+    top, bottom, across = camera.extent
+    tall, wide = math.tan(top) - math.tan(bottom), 2 * math.tan(across / 2)
+    rows, columns = (max(round(side * each / max(tall, wide) / 8), 4) * 8 for each in (tall, wide))
+    return Raster(camera.extent, (rows, columns))
