@@ -1,10 +1,12 @@
 """Fit the weights in src/panoloc/localization/confidence.toml.
 
-    python tools/fit_confidence.py [--site MAP QUERIES]... [--tour PHOTOS]... [--write]
+    python tools/fit_confidence.py [--site MAP QUERIES]... [--tour PHOTOS]...
+        [--route TAUGHT REPEATED]... [--write]
 
 Each site is mapped only in part, so that many queries come from unmapped ground that looks like
 the rest. The weights are those under which the right answers are likeliest, where "unmapped" is
-right if no verified pose is. Simulated sites always take part. Folders need poses.csv.
+right if no verified pose is. Simulated sites always take part. Folders need poses.csv, but
+for routes, whose nth frames show the same place.
 
 Which places are verified depends on the weights, so after a large change run it twice.
 """
@@ -13,6 +15,7 @@ import argparse
 import logging
 import math
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -24,11 +27,12 @@ from scipy.special import logsumexp
 import panoloc
 from panoloc import simulation
 from panoloc.evaluation import Spoil
-from panoloc.geometry import wrap
+from panoloc.geometry import Pose3D, wrap
 from panoloc.localization import confidence
 from panoloc.localization.ranking import retrieve
-from panoloc.localization.verification import verify
+from panoloc.localization.verification import likeliest, verify
 from panoloc.simulation import CHANGED, HAND_HELD, Conditions, Optics, Rig
+from panoloc.view import Extent, Raster
 
 TABLE = Path(confidence.__file__).with_suffix(".toml")
 #: A wrong answer costs a robot more than none does.
@@ -37,6 +41,10 @@ WRONG_COSTS = 1.5
 NEAR, TURNED = 0.35, 0.35
 #: Keeps weights small where the data would let them grow without end.
 RIDGE = 0.002
+#: How many of a forward view's likeliest places take part, verified or not.
+UNVERIFIED = 12
+#: Along a route with no poses, an answer is right within so many frames.
+FRAMES = 3
 
 
 class Sample(NamedTuple):
@@ -48,8 +56,9 @@ class Sample(NamedTuple):
     right: np.ndarray
 
 
-def samples_of(name, mapped, queries, posed=True, **options):
-    truths = {frame.name: frame.pose3d for frame in mapped}
+def samples_of(name, mapped, queries, posed=True, is_right=None, **options):
+    """`is_right` takes a hypothesis or None, a mapped frame and a query; by default, by poses."""
+    by_name = {frame.name: frame for frame in mapped}
     frames = mapped if posed else [replace(frame, pose=None) for frame in mapped]
     with (
         tempfile.TemporaryDirectory() as work,
@@ -58,24 +67,27 @@ def samples_of(name, mapped, queries, posed=True, **options):
         locator = panoloc.Locator(site)
 
         def sample(frame):
-            query = locator.read(panoloc.Frame(frame.image))
-            ranking = retrieve(site, query)
-            found = verify(site, query, ranking).hypotheses
+            query = locator.read(panoloc.Frame(frame.image, focal=frame.focal))
+            _, ranking, found, _ = verify(site, query, retrieve(site, query))
+            terms = {at: each.terms for at, each in found.items()}
+            if found and query.kind == "forward":
+                looks = confidence.appearance_terms(ranking)
+                for at in likeliest(ranking, UNVERIFIED):
+                    terms.setdefault(at, ("unverified", {k: v[at] for k, v in looks.items()}))
+            places = (by_name[site.place(int(ranking.places[at])).frame] for at in terms)
             right = [
-                _is_right(each, truths[each.keyframe.place.frame], frame.pose3d)
-                for each in found.values()
+                (is_right or _is_right)(found.get(at), place, frame)
+                for at, place in zip(terms, places, strict=True)
             ]
-            return Sample(
-                name,
-                len(site),
-                [each.terms for each in found.values()],
-                np.array(right),
-            )
+            return Sample(f"{name}, {query.kind}", len(site), list(terms.values()), np.array(right))
 
         return [each for each in map(sample, queries) if each.terms]
 
 
-def _is_right(hypothesis, place, truth):
+def _is_right(hypothesis, mapped, query):
+    place, truth = mapped.pose3d, query.pose3d
+    if hypothesis is None:
+        return place.distance_to(truth) < 1.5 and abs(wrap(truth.yaw - place.yaw)) < TURNED
     estimate, keyframe = hypothesis.found.estimate, hypothesis.keyframe
     if abs(wrap(estimate.pose.yaw - truth.yaw + place.yaw)) > TURNED:
         return False
@@ -115,9 +127,46 @@ def simulated(seed):
             later[at]._replace(yaw=random.uniform(-3, 3)) for at in random.choice(len(later), 30)
         ]
         queries += Rig(world, optics, day, seed=seed + n + 1).frames(poses)
+    photos = [later[at]._replace(yaw=random.uniform(-3, 3)) for at in random.choice(len(later), 40)]
+    queries += Rig(world, Optics("forward"), days[seed % 2], seed=seed).frames(photos)
     return samples_of(
         f"simulated {scene.__name__}", mapped, queries, posed=seed % 5 > 1, camera=kind
     )
+
+
+def simulated_forward(seed):
+    """The same kinds of site through a forward camera, which faces roughly the way taught."""
+    random, optics = np.random.default_rng(seed), Optics("forward")
+    scene = (simulation.building, simulation.warehouse, simulation.corridor)[seed % 3]
+    world = scene(seed=seed, bare=random.choice([0, 0.3]))
+    tour, later = world.tour(0.23), world.tour(0.23, offset=0.2)
+    count = min(len(tour) // 2, 120)
+    mapped = list(Rig(world, optics, seed=seed).frames(tour[:count]))
+    asked = [*random.choice(len(later), 60), *random.choice(count, 30)]
+    poses = [later[at]._replace(yaw=later[at].yaw + random.normal(0, 0.12)) for at in asked]
+    day = CHANGED if seed % 4 else Conditions()
+    queries = list(Rig(world, optics, day, seed=seed + 1).frames(poses))
+    name = f"simulated {scene.__name__}"
+    return samples_of(name, mapped, queries, posed=seed % 2 == 1, camera="forward")
+
+
+def from_route(taught, repeated, most=150):
+    """A forward camera's two passes: the first half of one is mapped, and then the second."""
+    frames, asked = (
+        [replace(frame, name=str(n)) for n, frame in enumerate(panoloc.read(folder, grey=True))]
+        for folder in (taught, repeated)
+    )
+    frames, asked = frames[: 4 * most], asked[: 4 * most]
+    asked, middle = asked[:: math.ceil(len(asked) / most)], len(frames) // 2
+
+    def is_right(_, mapped, query):
+        return abs(int(mapped.name) - int(query.name)) <= FRAMES
+
+    return [
+        each
+        for half in (frames[:middle], frames[middle:])
+        for each in samples_of(str(taught), half, asked, False, is_right, camera="forward")
+    ]
 
 
 def simulated_tour(seed):
@@ -132,20 +181,21 @@ def simulated_tour(seed):
 
 
 def from_folders(mapped, queries, most=200):
-    """Each half of the map in turn. Every second query is spoiled."""
+    """Each half of the map in turn. Every second panorama is spoiled."""
     frames, asked = (
         list(panoloc.read(folder, poses="auto", grey=True)) for folder in (mapped, queries)
     )
     camera = panoloc.cameras.camera_of("auto", frames[:12])
     random, spoil = np.random.default_rng(0), Spoil(noise=5, occlusion=0.2, light=1.0)
     asked = asked[:: math.ceil(len(asked) / most)]
-    asked[::2] = [replace(f, image=spoil.apply(f.image, camera, random)) for f in asked[::2]]
+    if camera.extent.wraps and asked[0].image.shape == frames[0].image.shape:
+        asked[::2] = [replace(f, image=spoil.apply(f.image, camera, random)) for f in asked[::2]]
     middle, thin = np.median([frame.pose.x for frame in frames]), len(frames) > 300
     halves = [f for f in frames if f.pose.x < middle], [f for f in frames if f.pose.x >= middle]
     return [
         each
         for half in halves
-        for each in samples_of(str(mapped), half, asked, camera=camera, thin=thin)
+        for each in samples_of(str(queries), half, asked, camera=camera, thin=thin)
     ]
 
 
@@ -163,7 +213,18 @@ def _split_samples(name, frames, asked):
     mapped, queries = (
         [f for f, out in zip(frames, asked, strict=True) if out == kind] for kind in (False, True)
     )
-    return samples_of(name, mapped, queries)
+    return samples_of(name, mapped, queries + [_photo_from(frame) for frame in queries])
+
+
+def _photo_from(frame):
+    """A level piece of a 360 photo, in some direction."""
+    yaw, camera = len(frame.name) + frame.pose.x * 7, panoloc.cameras.camera_of("equirect", [frame])
+    panorama = camera.view(frame.image, Raster(Extent(1.0, -1.0), (320, 1024)))
+    piece = panorama.resampled(
+        Raster(Extent(0.5, -0.5, 1.25), (192, 256)), Pose3D(yaw=-yaw).rotation
+    )
+    pose = frame.pose3d.compose(Pose3D(yaw=yaw))
+    return panoloc.Frame(piece.image, pose=pose)
 
 
 class Model:
@@ -235,16 +296,27 @@ def main():
         "--site", nargs=2, action="append", default=[], type=Path, metavar=("MAP", "QUERIES")
     )
     parser.add_argument("--tour", action="append", default=[], type=Path, metavar="PHOTOS")
+    parser.add_argument(
+        "--route", nargs=2, action="append", default=[], type=Path, metavar=("TAUGHT", "REPEATED")
+    )
     parser.add_argument("--simulated", type=int, default=14, help="how many sites")
     parser.add_argument("--write", action="store_true", help="rewrite the table")
     options = parser.parse_args()
-    logging.disable(logging.WARNING)
-    samples = [each for seed in range(100, 100 + options.simulated) for each in simulated(seed)]
-    samples += [
-        each for seed in range(options.simulated // 2) for each in simulated_tour(100 + seed)
+    seeds = range(100, 100 + options.simulated)
+    jobs = [(from_folders, *folders) for folders in options.site]
+    jobs += [(from_route, *folders) for folders in options.route]
+    jobs += [(from_tour, folder) for folder in options.tour]
+    jobs += [(simulated, seed) for seed in seeds]
+    jobs += [
+        (make, seed)
+        for make in (simulated_tour, simulated_forward)
+        for seed in seeds[: len(seeds) // 2]
     ]
-    samples += [each for folders in options.site for each in from_folders(*folders)]
-    samples += [each for folder in options.tour for each in from_tour(folder)]
+    with ProcessPoolExecutor(initializer=logging.disable, initargs=(logging.WARNING,)) as pool:
+        samples = [each for job in [pool.submit(*job) for job in jobs] for each in job.result()]
+    import pickle
+
+    pickle.dump([tuple(s) for s in samples], open("/tmp/x/all.pk", "wb"))
     model = Model(samples)
     weights = model.fit()
     report(samples, model, weights)

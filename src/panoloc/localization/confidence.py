@@ -12,6 +12,7 @@ import numpy as np
 
 from panoloc.localization.ranking import Doubles, Ranking
 from panoloc.maps import Keyframe
+from panoloc.maps.header import LookAlikes
 from panoloc.registration.pairs import Registration
 
 type Weights = dict[str, dict[str, float]]
@@ -54,7 +55,9 @@ def appearance_terms(ranking: Ranking) -> dict[str, Doubles]:
     }
 
 
-def terms_of(keyframe: Keyframe, found: Registration, narrow: Terms | None = None) -> Terms:
+def terms_of(
+    alike: LookAlikes, keyframe: Keyframe, found: Registration, narrow: Terms | None = None
+) -> Terms:
     """`narrow` is the kind of a query that doesn't see all round, and the place's appearance terms."""
     is_sparse, quality = keyframe.features.is_sparse, keyframe.quality
     aligned = math.sqrt(found.aligned)
@@ -64,8 +67,6 @@ def terms_of(keyframe: Keyframe, found: Registration, narrow: Terms | None = Non
         # A long step hides much, so the same count then says more.
         "parallax": min(found.estimate.parallax, 2.0 if is_sparse else 1.0),
     }
-    if is_sparse and not narrow:
-        return "sparse", terms | {"aligned": math.log1p(found.aligned), "borne_out": 0.0}
     # The share of the match that the keyframe's best look-alike elsewhere doesn't also reach.
     distinct = max(1 - quality.look_alike / (found.corner_share + 1e-3), 0.0)
     terms |= {
@@ -83,6 +84,18 @@ def terms_of(keyframe: Keyframe, found: Registration, narrow: Terms | None = Non
     }
     if narrow and narrow[0] == "forward":
         terms["turn"] = abs(found.estimate.pose.yaw)
+    terms |= {
+        "A_al": math.sqrt(alike.aligned),
+        "A_c": math.sqrt(alike.corners),
+        "A_cs": alike.corner_share,
+        "B_al": max(aligned - math.sqrt(alike.aligned), 0),
+        "B_c": max(math.sqrt(found.corners) - math.sqrt(alike.corners), 0),
+        "R_al": math.log((found.aligned + 3) / (alike.aligned + 3)),
+        "R_c": math.log((found.corners + 1) / (alike.corners + 1)),
+        "R_cs": math.log((found.corner_share + 0.03) / (alike.corner_share + 0.03)),
+    }
+    if is_sparse and not narrow:
+        return "sparse", terms
     return (narrow[0], terms | narrow[1]) if narrow else ("dense", terms)
 
 

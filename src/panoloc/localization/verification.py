@@ -164,7 +164,9 @@ def verify(
                 ours, theirs, near_pose(ours, query.features, keyframe.depths, yaws)
             )
         narrow = (query.kind, {name: each[at] for name, each in looks.items()}) if looks else None
-        hypothesis = Hypothesis.of(keyframe, found, terms_of(keyframe, found, narrow))
+        hypothesis = Hypothesis.of(
+            keyframe, found, terms_of(site.header.look_alikes, keyframe, found, narrow)
+        )
         if at not in hypotheses or hypothesis.evidence > hypotheses[at].evidence:
             hypotheses[at] = hypothesis
 

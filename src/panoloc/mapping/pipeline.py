@@ -18,6 +18,7 @@ from panoloc.geometry import Pose3D
 from panoloc.localization.query import Query
 from panoloc.mapping.headings import sorted_poses
 from panoloc.mapping.linking import JUMP, Linker
+from panoloc.mapping.look_alikes import learn_look_alikes
 from panoloc.mapping.loops import Revisit, close_loops, recognise
 from panoloc.mapping.neighbours import Doubles
 from panoloc.mapping.parallel import in_parallel
@@ -117,7 +118,12 @@ def write_passes(
         _add_clues(clues, spool, chosen.numbers, places, positions)
     find_poses(site, old, clues)
     report_parts(site, old)
-    self_test(site, list(queries), lambda place: queries[place][0].query(queries[place][1]))
+
+    def query(place: int) -> Query:
+        return queries[place][0].query(queries[place][1])
+
+    learn_look_alikes(site, list(queries), query)
+    self_test(site, list(queries), query)
     return ended
 
 

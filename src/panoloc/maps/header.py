@@ -65,6 +65,14 @@ class Coordinates(Struct, frozen=True):
     yaw_offset: _Angle = 0.0
 
 
+class LookAlikes(Struct, frozen=True):
+    """How well a site's closer look-alikes fit, as in `Registration`. The defaults are middling."""
+
+    aligned: Annotated[float, Meta(ge=0, le=1e4)] = 20.0
+    corners: Annotated[float, Meta(ge=0, le=1e4)] = 4.0
+    corner_share: Annotated[float, Meta(ge=0, le=1)] = 0.1
+
+
 class HeaderFields(Struct, kw_only=True):
     """A header as it is stored. docs/map-format.md gives the meanings."""
 
@@ -80,6 +88,7 @@ class HeaderFields(Struct, kw_only=True):
     detail: _StoredRaster | None
     coordinates: Coordinates
     self_test_error: Annotated[float, Meta(ge=0, le=1e30)]
+    look_alikes: LookAlikes = LookAlikes()
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +101,7 @@ class Header:
         search: The raster of the patch search; None in a map that keeps no views.
         detail: The raster of the detailed views, if it keeps any.
         self_test_error: The median error, in metres, of places located from their neighbours.
+        look_alikes: A site whose distinct places look alike asks more of a match.
     """
 
     camera: Camera
@@ -103,6 +113,7 @@ class Header:
     coordinates: Coordinates = field(default_factory=Coordinates)
     self_test_error: float = 0.0
     counts: Counts = field(default_factory=Counts)
+    look_alikes: LookAlikes = field(default_factory=LookAlikes)
 
     def begin(self, file: MapFile) -> None:
         """Give a new file its salt, and the arrays, which never change."""
@@ -147,7 +158,18 @@ class Header:
         camera = camera.knowing(stored.knows_forward, stored.knows_handedness)
         search, detail = (_raster(each, camera) for each in (stored.search, stored.detail))
         method, error = _stand_in(stored, learned), stored.self_test_error
-        return cls(camera, method, keys, details, search, detail, stored.coordinates, error, counts)
+        return cls(
+            camera,
+            method,
+            keys,
+            details,
+            search,
+            detail,
+            stored.coordinates,
+            error,
+            counts,
+            stored.look_alikes,
+        )
 
     def with_method(self, given: MethodSpec | None) -> Header:
         """With a working method: the built-in one named, or else `given` if it is the map's."""
@@ -200,6 +222,7 @@ class Header:
             detail=self.detail,
             coordinates=self.coordinates,
             self_test_error=self.self_test_error,
+            look_alikes=self.look_alikes,
         )
         return json.dumps(msgspec.to_builtins(stored)).encode()
 

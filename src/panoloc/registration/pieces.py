@@ -88,8 +88,7 @@ def slide(
     turn, zoom, lift = np.unravel_index(np.concatenate(where), (_TURNS, len(_ZOOMS), len(_LIFTS)))
     yaws = math.pi - (turn / _TURNS * math.tau + _COLUMNS / 2 * raster.pixel) % math.tau
     lifts = np.take(_LIFTS, lift) * CELL * -raster.axes[4]
-    scale = math.sqrt(2 / (raster.shape[1] // CELL))
-    return np.concatenate(best) * scale, np.column_stack([yaws, np.take(_ZOOMS, zoom), lifts])
+    return np.concatenate(best), np.column_stack([yaws, np.take(_ZOOMS, zoom), lifts])
 
 
 def register_photo(
