@@ -2,7 +2,7 @@
 
 import math
 
-from panoloc.localization.verification import Hypothesis
+from panoloc.localization.verification import BESIDE, Observation
 from panoloc.maps import Map
 from panoloc.navigation.motion import Motion
 from panoloc.navigation.patience import Patience
@@ -39,8 +39,9 @@ class Arrival:
     def is_overdue(self) -> bool:
         return self._patience.spent >= 1
 
-    def is_verified(self, aim: Aim, goal: int, is_anchored: bool) -> bool:
-        """The view is likelier at the goal than off the map, and the way here makes sense."""
-        if aim.goal is None:
-            return not self._site.has_geometry
-        return is_anchored and Hypothesis.of(self._site.keyframe(goal), aim.goal).evidence > 0
+    def is_verified(self, aim: Aim, goal: int, seen: Observation, is_anchored: bool) -> bool:
+        """The view is likelier by the goal than off the map, and the way here makes sense."""
+        if aim.goal is None or not is_anchored:
+            return False
+        near = self._site.graph.around(goal, BESIDE)
+        return any(each.evidence > 0 and each.keyframe.place.number in near for each in seen.hypotheses.values())

@@ -1,38 +1,144 @@
-"""Steering along a row of places with a forward camera."""
+"""Steering along places that a forward camera mapped, which the robot must go on facing.
+
+It is pure pursuit of a point a few distinct views ahead. Those lie close together in a bend, so the
+robot slows there and doesn't cut across. Lengths are shares of the scene's distance, which differs
+much from one forward view to the next, so each is in that of the waypoint being approached.
+"""
 
 import bisect
+import cmath
+import functools
+import math
 
-import numpy as np
-
+from panoloc.geometry import Pose, wrap
 from panoloc.localization.query import Query
 from panoloc.maps import Map
-from panoloc.navigation.routes import views_along
-from panoloc.navigation.trail import CREEP, Aim
+from panoloc.navigation.routes import links_along, views_along
+from panoloc.navigation.trail import CLOSE_ENOUGH, CREEP, Aim
+from panoloc.registration.pairs import VIEW_STEP, Registration
 
-# Radians of bearing at which the pace is down to a creep. The views don't show how tight a bend
-# is, and one taken too wide is soon out of sight.
-_BEND = 0.2
+_AHEAD = 2.0  # Distinct views.
+_LEAST_AHEAD = 0.1  # The point lies at least so far off, as in a turn on the spot.
+_MOST_ASKEW = 0.3  # Radians off the taught heading, beyond which too much leaves the view.
+_FULL_PACE_AHEAD = 0.3
+_BEND = 0.5  # Radians of bearing at which the robot should only turn.
+_ALIGNED = 5.0  # Landmarks that must align for a pose to steer by.
+_SURPRISE = 0.5  # Radians from the expected heading at which a match is some other wall.
+_LEVEL_WITH = 0.01  # A waypoint is passed from so far before it.
+_SOUGHT = 3  # Waypoints ahead that are tried when the nearest show nothing.
+DEBUG = False
 
 
 class ForwardTrail:
-    """Turns the robot until its view lines up with the next one taught, which also draws it slowly
-    back to the line. It sees no sideways offset or distance, so it is rough in tight bends."""
+    """Places to be passed in order, each about a distinct view from the last."""
 
     def __init__(self, site: Map, places: list[int]) -> None:
         self._site, self.places, self.at = site, places, 0
         self.views = views_along(site, places)
+        self._yaw: float | None = None
+        self._step = functools.lru_cache(32)(self._read_step)
 
-    def aim(self, query: Query) -> Aim:
-        site, end = self._site, len(self.places) - 1
-        near = self.places[self.at : self._past(self.at, 4)]
-        keys, details = site.index.keys(np.array(near)), site.details(near)
-        similarity, yaws = site.method.compare(query.signature, keys, details)
-        assert yaws is not None
-        best = int(similarity[: self._past(self.at, 3) - self.at].argmax())
-        bearing = -float(yaws[min(self._past(self.at + best, 1) - 1 - self.at, len(near) - 1)])
-        self.at += best
-        pace = max(CREEP / 2, 1 - abs(bearing) / _BEND)
-        return Aim(bearing, pace, min(self.at + 1, end), 0.0, self.at == end)
+    def aim(self, query: Query) -> Aim | None:
+        """None if the view is not of this part of the trail."""
+        end, seen = len(self.places) - 1, dict[int, Registration | None]()
+        for _ in range(2 * _SOUGHT):
+            located = self._locate(query, seen)
+            if located is None:
+                return None
+            robot, score = located
+            coming = self._after(self.at)
+            turn = self._leg(coming, self._after(coming))[0].yaw
+            faces_on = robot.yaw * math.copysign(1, turn) > -_MOST_ASKEW
+            if coming == end or robot.x < -_LEVEL_WITH or not faces_on:
+                break
+            self.at, self._yaw = coming, robot.yaw
+        else:
+            return None
+        if DEBUG: print('   ',self.places[self.at],[f'{x:.2f}' for x in robot],{self.places[k]:v and round(v.aligned) for k,v in seen.items()})
+        self._yaw = robot.yaw + self._leg(self.at, coming)[0].yaw
+        goal = seen.get(end) if coming == end else None
+        target, heading = self._target(robot, coming)
+        way = target - complex(robot.x, robot.y)
+        along = max((way * cmath.rect(1, -heading)).real, 0.0)
+        way += cmath.rect(max(_LEAST_AHEAD - along, 0.0), heading)
+        askew = min(max(wrap(cmath.phase(way) - heading), -_MOST_ASKEW), _MOST_ASKEW)
+        bearing = wrap(heading + askew - robot.yaw)
+        pace = min(max(along / _FULL_PACE_AHEAD, CREEP), 1.0) * max(1 - (bearing / _BEND) ** 2, 0.0)
+        is_there = bool(goal) and robot.x > -2 * _LEVEL_WITH and math.hypot(robot.x, robot.y) < 2 * CLOSE_ENOUGH
+        return Aim(bearing, CREEP if coming == end else pace, coming, score, is_there, goal)
 
-    def _past(self, at: int, views: float) -> int:
-        return max(at + 2, bisect.bisect(self.views, self.views[at] + views * 1.001))
+    def _locate(
+        self, query: Query, seen: dict[int, Registration | None]
+    ) -> tuple[Pose, float] | None:
+        """The robot's pose against the waypoint being approached, by whichever fits best."""
+        coming, at, best = self._after(self.at), self.at, None
+        for count in range(2 + _SOUGHT):
+            if count > 1 and best:
+                break
+            if at not in seen:
+                seen[at] = self._registered(query, at)
+            # Near things have left the view of one that is passed, so it counts for less.
+            if (found := seen[at]) and (not best or found.aligned > 0.6 * best[0].aligned):
+                best = found, at
+            at = self._after(at)
+        if best is None:
+            return None
+        found, at = best
+        step = found.estimate.step
+        if at < coming:
+            leg, growth = self._leg(at, coming)
+            return _scaled(leg.step_to(step), 1 / growth), found.score
+        leg, growth = self._leg(coming, at)
+        return leg.compose(_scaled(step, growth)), found.score
+
+    def _registered(self, query: Query, at: int) -> Registration | None:
+        expected = None if self._yaw is None else self._yaw - self._leg(self.at, at)[0].yaw
+        if expected is not None and abs(expected) > self._site.camera.extent.across * 0.7:
+            return None
+        found = query.register(self._site.keyframe(self.places[at]), expected)
+        is_expected = expected is None or abs(found.estimate.pose.yaw - expected) < _SURPRISE
+        return found if found.aligned >= _ALIGNED and is_expected else None
+
+    def _target(self, robot: Pose, coming: int) -> tuple[complex, float]:
+        """The point to head for; and the heading taught halfway there."""
+        leg, growth = self._leg(self.at, coming)
+        left = min(max(-robot.x * growth / (math.hypot(leg.x, leg.y) + 1e-6), 0.0), 1.0)
+        here = self.views[coming] - left * (self.views[coming] - self.views[self.at])
+        return self._pose_at(here + _AHEAD, coming)[0], self._pose_at(here + _AHEAD / 2, coming)[1]
+
+    def _pose_at(self, views: float, origin: int) -> tuple[complex, float]:
+        """So far along the trail, from the place at `origin`. Before it, that place's own."""
+        after = min(max(bisect.bisect(self.views, views), origin + 1), len(self.places) - 1)
+        before = max(after - 1, origin)
+        share = (views - self.views[before]) / (self.views[after] - self.views[before] + 1e-9)
+        share, (start, _), (end, _) = min(max(share, 0), 1), self._leg(origin, before), self._leg(origin, after)
+        x, y, yaw = (a + share * (b - a) for a, b in zip(start, end, strict=True))
+        return complex(x, y), yaw
+
+    def _after(self, at: int) -> int:
+        """The position about one distinct view on."""
+        return min(bisect.bisect(self.views, self.views[at] + 0.7), len(self.places) - 1)
+
+    def _leg(self, start: int, end: int) -> tuple[Pose, float]:
+        """From one position to a later one; and how many times further the scene is there."""
+        pose, growth = Pose(0, 0), 1.0
+        for at in range(start, end):
+            step, grown = self._step(*self.places[at : at + 2])
+            pose, growth = pose.compose(_scaled(step, growth)), growth * grown
+        return pose, growth
+
+    def _read_step(self, start: int, end: int) -> tuple[Pose, float]:
+        number = self._site.graph.edges_at(start).get(end)
+        edge = None if number is None else self._site.edge(number)
+        if edge is None or not edge.information.any():
+            [link] = links_along(self._site, [start, end])
+            step = cmath.rect(VIEW_STEP / 2, link.bearing)
+            return Pose(step.real, step.imag, link.turn), 1.0
+        growth = min(max(math.exp(edge.growth), 0.6), 1.6)
+        if edge.start == start:
+            return edge.pose.planar, growth
+        return _scaled(edge.pose.inverse().planar, 1 / growth), 1 / growth
+
+
+def _scaled(step: Pose, factor: float) -> Pose:
+    return Pose(step.x * factor, step.y * factor, step.yaw)

@@ -5,8 +5,6 @@ import itertools
 import logging
 import math
 
-import numpy as np
-
 from panoloc.cameras import Mounting
 from panoloc.errors import RouteError
 from panoloc.localization import Fix
@@ -16,6 +14,7 @@ from panoloc.maps import Map
 from panoloc.navigation.arrival import Arrival
 from panoloc.navigation.closer_look import CloserLook
 from panoloc.navigation.forward_trail import ForwardTrail
+from panoloc.navigation.groping import Groping
 from panoloc.navigation.motion import Motion
 from panoloc.navigation.patience import Patience
 from panoloc.navigation.plans import FollowPass, ToGoal
@@ -29,8 +28,10 @@ log = logging.getLogger(__name__)
 # so many views behind the robot to so many ahead.
 _BESIDE, _BACK, _ON = 3, 3, 6
 # With no fix, the robot goes a little further if the trail's own views match with this inlier
-# score. A forward camera needs this confidence in a place of the trail instead.
-_SURE_SCORE, _LIKELY = 0.25, 0.25
+# score.
+_SURE_SCORE = 0.25
+# Distinct views from the goal within which it stays arrived. A forward camera can't lead it back.
+_AT_GOAL = 0.99, 2.5
 _AS_GOOD = 0.85  # The trail matches as well as the fix does, from this share of its inlier score.
 # Radians of bearing beyond which the robot should only turn.
 _TURN_ON_THE_SPOT = math.radians(50)
@@ -51,6 +52,7 @@ class Journey:
         self._cut_off: set[int] = set()
         self._passed: set[tuple[int, int]] = set()
         self._closer_look, self._arrival = CloserLook(site), Arrival(site)
+        self._groping = Groping()
         self._doubt = Patience(_DOUBT_SECONDS, _DOUBT_DISTANCE)
 
     @property
@@ -62,11 +64,11 @@ class Journey:
     ) -> Step:
         """`is_anchored` is from `Anchor`."""
         if self._reached is not None:
-            if self._is_still_at(self._reached, fix, seen):
+            if fix.place is not None and fix.place in self._site.graph.around(self._reached, _AT_GOAL[seen.query.kind == "forward"]):
                 return self._arrived(fix)
             if fix.place is None:  # A robot that has arrived doesn't set off on a doubt.
                 return Step.lost(fix)
-            self._reached = None
+            self._reached = self._trail = None
             self._arrival.leave()
         if fix.place is None and self._doubt.spent >= 1:
             return Step.lost(fix)
@@ -74,8 +76,10 @@ class Journey:
         aim = None if seen.query.blank else self._aim(seen, fix)
         if aim and self._trail:
             self._closer_look.forget()
-            step = self._along(self._trail, aim, fix, motion, mounting, is_anchored)
-        elif (glimpse := self._closer_look.bearing(seen, fix)) is not None:
+            step = self._along(self._trail, aim, fix, seen, motion, mounting, is_anchored)
+        elif seen.query.kind != "panorama" and not seen.query.blank and (groped := self._groping.advice(motion)):
+            step = Step(Status.GOING, fix, groped[0], _paced(groped[1], groped[0]))
+        elif seen.query.kind == "panorama" and (glimpse := self._closer_look.bearing(seen, fix)) is not None:
             bearing = mounting.bearing(glimpse)
             step = Step(Status.GOING, fix, bearing, _paced(CREEP, bearing))
         else:
@@ -89,6 +93,7 @@ class Journey:
         trail: Trail | ForwardTrail,
         aim: Aim,
         fix: Fix,
+        seen: Observation,
         motion: Motion,
         mounting: Mounting,
         is_anchored: bool,
@@ -96,14 +101,16 @@ class Journey:
         places, left = trail.places, len(trail.places) - 1 - trail.at
         self._plan.note_remaining(left)
         # Only a fix on new ground renews patience, or the robot could go to and fro for ever.
-        if fix.place is not None and (places[trail.at], left) not in self._passed:
+        is_progress = fix.place is not None and (places[trail.at], left) not in self._passed
+        self._groping.note(mounting.bearing(aim.bearing), is_progress)
+        if is_progress:
             self._passed.add((places[trail.at], left))
             self._doubt.renew()
 
         if trail.views[-1] - trail.views[trail.at] > _BESIDE and not aim.goal:
             self._arrival.leave()
         elif self._arrival.is_there(aim, motion):
-            if fix.place is None or not self._arrival.is_verified(aim, places[-1], is_anchored):
+            if fix.place is None or not self._arrival.is_verified(aim, places[-1], seen, is_anchored):
                 return Step.lost(fix, fix.reason or Trouble.UNVERIFIED)
             self._reached = places[-1]
             return self._arrived(fix)
@@ -115,14 +122,6 @@ class Journey:
         metres = self._metres[-1] - self._metres[trail.at] if self._site.has_poses else None
         return Step(Status.GOING, fix, bearing, pace, places[aim.next], remaining, metres)
 
-    def _is_still_at(self, goal: int, fix: Fix, seen: Observation) -> bool:
-        if self._site.has_geometry:
-            return fix.place is not None and fix.place in self._site.graph.around(goal, 0.99)
-        if fix.place is None or _looks_like(self._site, goal, seen):
-            return True
-        self._trail = None
-        return False
-
     def _arrived(self, fix: Fix) -> Step:
         return Step(Status.ARRIVED, fix, None, 0.0, None, 0, 0.0 if self._site.has_poses else None)
 
@@ -130,7 +129,7 @@ class Journey:
         """Keep to the trail while it is in sight and the fix doesn't speak against it."""
         query, trail = seen.query, self._trail
         if fix.place is None:
-            aim = self._aim_in_doubt(query, fix)
+            aim = self._aim_in_doubt(query)
             return None if aim is None or aim.arrived else aim
         if trail:
             around = self._site.graph.around(fix.place, _BESIDE).tolist()
@@ -142,20 +141,13 @@ class Journey:
         trail = self._replanned(fix.place)
         return trail.aim(query) if trail else None
 
-    def _aim_in_doubt(self, query: Query, fix: Fix) -> Aim | None:
+    def _aim_in_doubt(self, query: Query) -> Aim | None:
         """A little further, if this looks like where the robot ought to be."""
         trail = self._trail
         if trail and trail.views[trail.at] > trail.views[self._last_sure] + _ON:
             return None
-        if self._site.has_geometry:
-            aim = trail.aim(query) if trail else None
-            return aim if aim and aim.score >= _SURE_SCORE else None
-        # A forward camera seldom gets sure standing still, but a pass is begun at its start.
-        expected = _stretch(trail, 0, _ON) if trail else self._plan.expected(_ON / 2)
-        if fix.confidence < _LIKELY or fix.candidates[0].place not in expected:
-            return None
-        trail = trail or self._replanned(fix.candidates[0].place)
-        return trail.aim(query) if trail else None
+        aim = trail.aim(query) if trail else None
+        return aim if aim and (aim.score >= _SURE_SCORE or query.kind == "forward") else None
 
     def _replanned(self, place: int) -> Trail | ForwardTrail | None:
         """None if no way leads from there. An error would end the loop that stops the motors."""
@@ -168,7 +160,7 @@ class Journey:
                 log.warning("%s", error)
             self._cut_off.add(place)
             return None
-        self._trail = (Trail if self._site.has_geometry else ForwardTrail)(self._site, places)
+        self._trail = (Trail if self._site.camera.extent.wraps else ForwardTrail)(self._site, places)
         self._last_sure = 0
         if self._site.has_poses:
             lengths = (link.length for link in links_along(self._site, places))
@@ -180,17 +172,6 @@ def _stretch(trail: Trail | ForwardTrail, first: float, last: float) -> list[int
     """The trail's places between two numbers of distinct views from the robot."""
     start, end = (bisect.bisect_left(trail.views, trail.views[trail.at] + n) for n in (first, last))
     return trail.places[start:end]
-
-
-def _looks_like(site: Map, goal: int, seen: Observation) -> bool:
-    """Whether a forward view fits the goal or a place beside it about as well as any other.
-
-    Such a camera can't lead back a robot that has rolled a little past. And a loop ends where it
-    began, so a fix at the start must not send the robot round again.
-    """
-    likeness, beside = seen.ranking.likeness, site.graph.around(goal, _BESIDE)
-    best = likeness[np.isin(seen.ranking.places, beside)].max(initial=0)
-    return bool(best >= _AS_GOOD * likeness.max())
 
 
 def _rivals_the_fix(aim: Aim, seen: Observation) -> bool:

@@ -143,9 +143,9 @@ class Navigator:
         self._watches, self._last = Watches(self.map), None
 
     def _check_steers(self) -> None:
-        site, all_round = self.map, self.map.camera.extent.wraps
-        if not (site.keeps_views if all_round else site.method.name == "edges"):
-            remedy = option("keep_views", True) if all_round else option("method", "edges")
+        site = self.map
+        if not site.keeps_views:
+            remedy = option("keep_views", True)
             raise MethodError(
                 f"{site.path}: this {site.method.name} map can't steer; build with {remedy}"
             )

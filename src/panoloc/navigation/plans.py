@@ -24,10 +24,6 @@ class ToGoal:
     def __init__(self, site: Map, goals: list[int]) -> None:
         self._site, self._goals = site, goals
 
-    def expected(self, views: float) -> list[int]:
-        """The robot may start anywhere."""
-        return []
-
     def way_from(self, place: int) -> list[int]:
         return way_between(self._site, [place], self._goals)
 
@@ -62,10 +58,6 @@ class FollowPass:
                 "The pass has no link from place %d to place %d, so the bearing there is a guess.",
                 *gap,
             )
-
-    def expected(self, views: float) -> list[int]:
-        """Where the robot is likely to start."""
-        return self._places[: bisect.bisect(self._views, views)]
 
     def way_from(self, place: int) -> list[int]:
         site, left = self._site, self._places[self._done :]

@@ -28,9 +28,9 @@ def rehearse(site: Map) -> None:
     tracker.reset()
     for _ in range(2):
         tracker.track(query)
-    if site.has_geometry:
-        ours, theirs = keyframe.features, query.features_for(keyframe)
-        refine(ours, theirs, near_pose(ours, theirs, keyframe.depths))
+    ours, theirs = keyframe.features, query.features_for(keyframe)
+    refine(ours, theirs, near_pose(ours, theirs, keyframe.depths))
+    if view.wraps:
         register_far(ours, theirs, keyframe.depths)
 
 

@@ -15,7 +15,6 @@ from panoloc.geometry import Pose, wrap
 from panoloc.localization.query import Query
 from panoloc.maps import Keyframe, Map
 from panoloc.navigation.routes import links_along, views_along
-from panoloc.registration.features import Features
 from panoloc.registration.pairs import CHANCE_SCORE, VIEW_STEP, Registration, register
 
 # Waypoints are chosen so that legs lie between these lengths. A shorter leg's direction is too
@@ -41,7 +40,7 @@ class Aim(NamedTuple):
         bearing: In the view.
         pace: From 0 to 1; low at bends, off the trail and near its end.
         next: The position in the trail's places of the one being approached.
-        score: The inlier score of the view against the trail's; 0 for a forward camera.
+        score: The inlier score of the view against the trail's.
         goal: The view against that of the trail's end, once the robot heads straight for it.
     """
 
@@ -114,9 +113,7 @@ class Trail:
             origin = waypoint.leg if count else Pose(0, 0)
             if waypoint.at not in seen:
                 expected = None if self._yaw is None else self._yaw - origin.yaw
-                seen[waypoint.at] = _registered(
-                    waypoint.keyframe, query.features_for(waypoint.keyframe), expected
-                )
+                seen[waypoint.at] = query.register(waypoint.keyframe, expected)
             found = seen[waypoint.at]
             poses.append(origin.compose(found.estimate.step))
             weights.append(found.score**4 / (found.estimate.parallax + 0.1) + 1e-12)
@@ -166,15 +163,11 @@ class Trail:
             step = cmath.rect(link.length, link.bearing)
             linked = linked.compose(Pose(step.real, step.imag, link.turn))
         keyframe = self._site.keyframe(self.places[at])
-        found = _registered(last.keyframe, keyframe.features, linked.yaw)
+        found = register(last.keyframe.features, keyframe.features, last.keyframe.depths, linked.yaw)
         if found.score >= CHANCE_SCORE:
             return _Waypoint(at, keyframe, found.estimate.step)
         step = cmath.rect(_LONGEST_LEG, math.atan2(linked.y, linked.x))
         return _Waypoint(at, keyframe, Pose(step.real, step.imag, linked.yaw))
-
-
-def _registered(keyframe: Keyframe, view: Features, yaw: float | None) -> Registration:
-    return register(keyframe.features, view, keyframe.depths, yaw)
 
 
 def _has_passed(robot: complex, last: complex, waypoint: complex, after: complex) -> bool:

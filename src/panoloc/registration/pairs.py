@@ -175,7 +175,10 @@ def register(
     if rough.score >= _GOOD_SCORE:
         return refine(reference, other, rough)
     rough = max(rough, near_pose(reference, other, depths, thorough=True), key=_SCORE)
-    near, far = register_near(reference, other, rough), register_far(reference, other, depths)
+    near = register_near(reference, other, rough)
+    if not other.view.wraps:  # A narrow view has too few codes to agree on a course.
+        return near
+    far = register_far(reference, other, depths)
     return far if far.aligned > max(1.2 * near.aligned, 2 * _ENOUGH) else near
 
 
