@@ -54,7 +54,7 @@ def shape_errors(site, truth):
     """For each connected part of three places or more, each place's error in metres."""
     ours = site.place_table().cameras[:, :2] @ [1, 1j]
     true = truth[[int(place.frame.rpartition("#")[2]) for place in site.places()]]
-    parts = site.graph.parts(drivable=False)
+    parts = site.shape_parts()
     for part in np.flatnonzero(np.bincount(parts) >= 3):
         a, b = (each[parts == part] - each[parts == part].mean() for each in (ours, true))
         yield abs(a * np.vdot(a, b) / np.vdot(a, a) - b)

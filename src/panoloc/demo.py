@@ -53,7 +53,7 @@ def run_demo(
     frames = _without_poses(Rig(world, seed=seed).frames(tour))
     with build(frames, path, thin=True, overwrite=True, progress=progress) as site:
         places = [tour[int(Path(place.frame).stem)] for place in site.places()]
-        largest = np.flatnonzero(site.graph.parts(drivable=False) == 0).tolist()
+        largest = np.flatnonzero(site.shape_parts() == 0).tolist()
 
     log.info("2/4 Giving it one length, and locating in it on another day.")
     ends = max(itertools.combinations(largest, 2), key=lambda two: _apart(places, *two))

@@ -89,6 +89,15 @@ def pixel_at(axes: Axes, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
     return (left - first_column) / right, (up - first_row) / down
 
 
+def pixel_steps(axes: Axes, x: Any, y: Any, z: Any) -> tuple[Any, Any, Any, Any]:
+    """At a unit ray: radians left and up for a step of one column, then for one row."""
+    wraps, _, _, right, down = axes
+    level = np.sqrt(x * x + y * y)
+    if wraps:
+        return right * level, 0.0, 0.0, down
+    return right * x * x / level, -right * x * y * z / level, 0.0, down * x * level
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """What every method and the matcher see, whatever the camera.

@@ -39,7 +39,7 @@ def export(
       panoloc export office.map --format tum > places.txt
     """
     with StoredMap.open(map_file) as site:
-        parts = site.graph.parts(drivable=False).tolist()
+        parts = site.shape_parts().tolist()
         if form == "tum":
             print(*_trajectory(_in_one_frame(site, parts)), sep="\n")
         elif form == "geojson":

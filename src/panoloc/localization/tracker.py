@@ -10,12 +10,20 @@ from panoloc.cameras import CameraSpec
 from panoloc.frame import Frame
 from panoloc.geometry import Pose
 from panoloc.localization.belief import Belief, Forecast
+from panoloc.localization.confidence import rivals
+from panoloc.localization.credit import Credit
 from panoloc.localization.fix import MIN_CONFIDENCE, Fix, checked_confidence
 from panoloc.localization.fusion import fuse
 from panoloc.localization.query import Query, Reader
-from panoloc.localization.ranking import retrieve
+from panoloc.localization.ranking import Doubles, retrieve
 from panoloc.localization.smoothing import Smoother
-from panoloc.localization.verification import Observation, likeliest, verify, worth_verifying
+from panoloc.localization.verification import (
+    BESIDE,
+    Observation,
+    likeliest,
+    verify,
+    worth_verifying,
+)
 from panoloc.maps import Map
 from panoloc.registration.capture import MOST_LEAN, lean
 from panoloc.registration.levelling import UP, direction
@@ -28,6 +36,7 @@ _SAME, _DISTINCT = 0.9, 0.6
 _JOLT = 0.35  # A panorama less like the last than this is more than a quick step from it.
 # How many places are compared because the robot is believed to be there, or to be going there.
 _HELD, _FAVOURED = 4, 20
+_FOLLOWS = 3 * BESIDE  # Distinct views from one frame to the next, beyond which a track is new.
 _STANDING = 1e-4  # Metres of odometry.
 _LEAST_AGREEMENT = 0.02  # Odometry can't see the robot being carried, so it rules no place out.
 _LONGEST_GAP = 8.0  # Usual intervals between counted views. After more, pace tells little.
@@ -66,6 +75,8 @@ class Tracker:
         self._time: float | None = None
         self._interval = math.inf
         self._up = UP
+        self._credit = Credit()
+        self._likeliest: int | None = None
         self._smoother = Smoother()
 
     def update(self, frame: Any) -> Fix:
@@ -109,6 +120,8 @@ class Tracker:
             self._count(
                 query, Belief(places[rising], posterior[rising], prior.pace[rising]), forecast.steps
             )
+        if seen.hypotheses:
+            posterior = self._credited(seen, posterior, is_new=novelty >= 1)
         fix = fuse(self.map, seen, posterior, self.min_confidence, self._place)
         changed = None not in (fix.place, self._place) and fix.place != self._place
         if changed and ranking.familiarity > _JOLT and self._stands(query, step):
@@ -117,6 +130,18 @@ class Tracker:
             self._moved = query
         self._remember(fix, seen)
         return Tracked(self._smoother.update(fix, step), seen)
+
+    def _credited(self, seen: Observation, belief: Doubles, *, is_new: bool) -> Doubles:
+        """The belief, less the chance that all of the track was a look-alike's."""
+        graph, places = self.map.graph, seen.ranking.places
+        before, self._likeliest = self._likeliest, int(places[belief.argmax()])
+        near = graph.distances(self._likeliest, _FOLLOWS)
+        beside = np.array([near.get(place, math.inf) <= BESIDE for place in places.tolist()])
+        odds = np.logaddexp.reduce(seen.evidence[beside]) - math.log(rivals(len(self.map)))
+        chance = self._credit.chance(
+            float(odds), follows=before in near, is_new=is_new, off_map=1 - float(belief.sum())
+        )
+        return belief * min(chance / (belief.sum() + 1e-300), 1.0)
 
     def _forecast_for(self, time: float | None) -> Forecast:
         """Further, if frames were dropped for longer than it usually takes to reach a new view."""

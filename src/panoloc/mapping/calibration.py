@@ -38,7 +38,7 @@ def find_width(spool: Spool, passes: Sequence[Selection]) -> None:
     if not camera.optics.is_guess:
         return
     if width := field_of_view.find_width(spool, passes):
-        log.info("By its turns, the camera sees %.0f degrees across.", math.degrees(width))
+        log.info("The camera turns out to see %.0f degrees across.", math.degrees(width))
         spool.widen(camera.extent.widened(math.radians(round(math.degrees(width), 1))))
 
 

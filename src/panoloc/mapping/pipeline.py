@@ -221,11 +221,12 @@ def _add_clues(
     for number, place in zip(numbers, places, strict=True):
         if np.isfinite(positions[number]).all():
             clues.positions.setdefault(place, positions[number].tolist())
-    for (a, start), (b, end) in itertools.pairwise(
-        zip(places, map(spool.odometry, numbers), strict=True)
-    ):
+    for (a, first), (b, last) in itertools.pairwise(zip(places, numbers, strict=True)):
+        start, end = spool.odometry(first), spool.odometry(last)
         if start and end and a != b:
             clues.odometry.setdefault((a, b), start.step_to(end))
+        else:
+            clues.frames[a, b] = last - first
 
 
 def _own_loops(

@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components, mini
 from scipy.spatial.transform import Rotation
 
 from panoloc.geometry import Pose, Pose3D
-from panoloc.mapping import pose_graph
+from panoloc.mapping import forward_scale, pose_graph
 from panoloc.mapping.pose_graph import UNKNOWNS, Doubles, Nodes, Term
 from panoloc.maps import Kind, Map, MapEditor, Place, PoseSource
 from panoloc.maps.edges import EDGE, full_information
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 _EDGE_FLOOR = np.square([0.001] * 3 + [0.0007] * 3 + [0.004])
 _ANY_GROWTH = 0.5  # The standard error of a growth that nothing measured.
 _TILT_SIGMA = 0.02  # Radians: of the zenith that an image or a level floor gives.
+_FORWARD_TILT_SIGMA = 0.5  # A forward camera often looks down, which evens out over its turns.
 # Metres. Positions are taken to err by as much as they miss the shape, but by this at least.
 _LEAST_POSITION_SIGMA = 0.02
 _HEIGHT_SIGMA = 100.0  # Metres: a position's height is seldom measured.
@@ -44,11 +45,13 @@ class Clues:
     Attributes:
         positions: From GPS, or given with no heading.
         odometry: Metres and radians from one place to another, by the wheels.
+        frames: How many of its frames a forward camera took to drive from one place to the next.
         unscaled: Places with given poses, whose depths are not in the unit of those yet.
     """
 
     positions: dict[int, Sequence[float]] = field(default_factory=dict)
     odometry: dict[tuple[int, int], Pose] = field(default_factory=dict)
+    frames: dict[tuple[int, int], int] = field(default_factory=dict)
     unscaled: set[int] = field(default_factory=set)
 
 
@@ -73,7 +76,8 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
     clues.unscaled |= _given_without_scale(light, sources, first)
     earlier = _components(len(site), light[np.maximum(light["start"], light["end"]) < first])
     edges = np.concatenate([np.empty(0, EDGE), *site.edge_pages()])
-    measured = np.flatnonzero(edges["information"][:, 0] > 0)
+    rolled = [pair in clues.odometry for pair in edges[["start", "end"]].tolist()]
+    measured = np.flatnonzero((edges["information"][:, 0] > 0) | np.array(rolled, bool))
     parts, false = _components(len(site), edges[measured]), []
     for label in np.unique(parts[first:]).tolist():
         numbers = np.flatnonzero(parts == label)
@@ -98,7 +102,7 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
 def report_parts(site: Map, first: int) -> None:
     """Tell the user where the places from number `first` on could not be joined or posed."""
     parts, is_metric = (
-        site.graph.parts(drivable=False),
+        site.shape_parts(),
         site.place_table().sources >= PoseSource.MEASURED,
     )
     if (
@@ -155,13 +159,18 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
         full_information(part.edges["information"]) + np.diag([1e-6] * 6 + [_ANY_GROWTH**-2])
     ) + np.diag(_EDGE_FLOOR)
     is_driven = part.edges["kind"] == Kind.DRIVEN
+    tilt = _TILT_SIGMA
+    if not site.camera.extent.wraps:
+        frames = [clues.frames.get(tuple(pair), 0) for pair in part.numbers[ends].tolist()]
+        steps, covariance = forward_scale.steadied(ends, steps, covariance, np.array(frames), known)
+        tilt = _FORWARD_TILT_SIGMA
     edges = pose_graph.relative(
         ends, steps, np.linalg.inv(covariance), np.where(is_driven, _SURE_SLACK, 1.0)
     )
     level = np.flatnonzero(~is_kept)
     terms = [
         edges,
-        pose_graph.upright(level, known.rotations[level, 2], np.full(len(level), _TILT_SIGMA)),
+        pose_graph.upright(level, known.rotations[level, 2], np.full(len(level), tilt)),
     ]
 
     # First the shape alone, with one place held still.
@@ -169,14 +178,14 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
     free = np.ones((len(views), UNKNOWNS), bool)
     free[root] = False, False, False, True, True, False, False
     upright = pose_graph.upright(
-        np.arange(len(views)), known.rotations[:, 2], np.full(len(views), _TILT_SIGMA)
+        np.arange(len(views)), known.rotations[:, 2], np.full(len(views), tilt)
     )
     nodes = _chained(
         known,
         root,
         ends,
         steps,
-        covariance[:, 3:, 3:].trace(axis1=1, axis2=2) * np.where(is_driven, 0.01, 1),
+        covariance[:, 3:, 3:].trace(axis1=1, axis2=2) * np.where(is_driven, 1e-3, 1),
     )
     nodes = pose_graph.optimised(nodes, [edges, upright], free)
 

@@ -91,6 +91,6 @@ def _sizes(site: Map, start: int, end: int, views: float) -> tuple[float, float]
 
 
 def _in_one_frame(site: Map, one: Place, other: Place) -> bool:
-    parts, source = site.graph.parts(drivable=False), min(one.source, other.source)
+    parts, source = site.shape_parts(), min(one.source, other.source)
     is_one_shape = source == PoseSource.UNSCALED and parts[one.number] == parts[other.number]
     return bool(source >= PoseSource.MEASURED or is_one_shape)

@@ -17,7 +17,14 @@ lazy from panoloc.maps import reach
 type Numbers = NDArray[np.intp]
 
 _KEPT = ("start", "end", "kind", "drivable", "span", "length")
-_ROW = np.dtype([*((name, EDGE[name]) for name in _KEPT), ("bearing", "<f4"), ("turn", "<f4")])
+_ROW = np.dtype(
+    [
+        *((name, EDGE[name]) for name in _KEPT),
+        ("bearing", "<f4"),
+        ("turn", "<f4"),
+        ("measured", "?"),
+    ]
+)
 
 
 class Graph:
@@ -25,7 +32,7 @@ class Graph:
 
     Attributes:
         edges: By number: the fields of `Edge` up to `length`, then `bearing` and `turn` as in
-            `Link`.
+            `Link`, and whether the images `measured` it.
     """
 
     def __init__(self, places: int, pages: Iterable[NDArray[Any]]) -> None:
@@ -48,7 +55,7 @@ class Graph:
     def links(self, place: int) -> list[Link]:
         halves = self._halves[self._firsts[place] : self._firsts[place + 1]]
         links = []
-        for start, end, kind, drivable, _, length, bearing, turn in self.edges[
+        for start, end, kind, drivable, _, length, bearing, turn, _ in self.edges[
             halves >> 1
         ].tolist():
             driven = int(kind >= Kind.DRIVEN)
@@ -98,9 +105,17 @@ class Graph:
             way.append(int(towards[way[-1]]))
         return way if way[-1] == end else []
 
-    def parts(self, *, drivable: bool = True) -> Numbers:
-        """For each place, which connected part it is in: 0 is the largest."""
-        _, parts = connected_components(self.matrix(drivable=drivable), directed=False)
+    def parts(self, joins: NDArray[np.bool_] | None = None) -> Numbers:
+        """For each place, which connected part it is in: 0 is the largest.
+
+        Args:
+            joins: Which edges count; by default the links.
+        """
+        edges = self.edges[
+            (self.edges["drivable"] > 0 if joins is None else joins) & (self.edges["span"] < VOID)
+        ]
+        joined = csr_matrix((edges["span"], (edges["start"], edges["end"])), (self.places,) * 2)
+        _, parts = connected_components(joined, directed=False)
         return np.argsort(np.argsort(-np.bincount(parts), kind="stable"))[parts]
 
 
@@ -109,4 +124,5 @@ def _light(page: NDArray[Any]) -> NDArray[Any]:
     for name in _KEPT:
         rows[name] = page[name]
     rows["bearing"], rows["turn"] = np.arctan2(pose[:, 1], pose[:, 0]), pose[:, 3]
+    rows["measured"] = page["information"][:, 0] > 0
     return rows

@@ -16,11 +16,11 @@ from panoloc.cameras import Camera
 from panoloc.errors import CameraError, MapError, MethodError, RouteError
 from panoloc.maps.edges import PAGE, Edge, Link, unpack_page
 from panoloc.maps.file import FORMAT_VERSION, MapFile
-from panoloc.maps.graph import Graph
+from panoloc.maps.graph import Graph, Numbers
 from panoloc.maps.header import Header, TooLargeError
 from panoloc.maps.keyframes import Quality, jpeg_of, raster_of, unpack_landmarks, unpack_view
 from panoloc.maps.labels import LabelIndex, plain
-from panoloc.maps.records import Pass, Place, PlaceTable
+from panoloc.maps.records import Pass, Place, PlaceTable, PoseSource
 from panoloc.methods import Method
 from panoloc.phrases import option
 from panoloc.registration.depth import Depths
@@ -153,6 +153,16 @@ class StoredMap:
         """Every pose and label: far quicker than `places` in a large map."""
         with making_sense(self._file, "a place"):
             return PlaceTable.unpack(self._file.batches("places", len(self)))
+
+    def shape_parts(self) -> Numbers:
+        """For each place, which part of the shape it is in: 0 is the largest.
+
+        Past a step that nothing measured, poses from the images are in a frame of their own.
+        """
+        edges, is_unscaled = self.graph.edges, self.place_table().sources == PoseSource.UNSCALED
+        return self.graph.parts(
+            edges["measured"] | ~(is_unscaled[edges["start"]] | is_unscaled[edges["end"]])
+        )
 
     def links(self, number: int) -> list[Link]:
         """The ways from a place that a robot can drive."""

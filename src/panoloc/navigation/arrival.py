@@ -44,4 +44,7 @@ class Arrival:
         if aim.goal is None or not is_anchored:
             return False
         near = self._site.graph.around(goal, BESIDE)
-        return any(each.evidence > 0 and each.keyframe.place.number in near for each in seen.hypotheses.values())
+        return any(
+            each.evidence > 0 and each.keyframe.place.number in near
+            for each in seen.hypotheses.values()
+        )

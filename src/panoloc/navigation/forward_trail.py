@@ -54,7 +54,13 @@ class ForwardTrail:
             self.at, self._yaw = coming, robot.yaw
         else:
             return None
-        if DEBUG: print('   ',self.places[self.at],[f'{x:.2f}' for x in robot],{self.places[k]:v and round(v.aligned) for k,v in seen.items()})
+        if DEBUG:
+            print(
+                "   ",
+                self.places[self.at],
+                [f"{x:.2f}" for x in robot],
+                {self.places[k]: v and round(v.aligned) for k, v in seen.items()},
+            )
         self._yaw = robot.yaw + self._leg(self.at, coming)[0].yaw
         goal = seen.get(end) if coming == end else None
         target, heading = self._target(robot, coming)
@@ -64,7 +70,11 @@ class ForwardTrail:
         askew = min(max(wrap(cmath.phase(way) - heading), -_MOST_ASKEW), _MOST_ASKEW)
         bearing = wrap(heading + askew - robot.yaw)
         pace = min(max(along / _FULL_PACE_AHEAD, CREEP), 1.0) * max(1 - (bearing / _BEND) ** 2, 0.0)
-        is_there = bool(goal) and robot.x > -2 * _LEVEL_WITH and math.hypot(robot.x, robot.y) < 2 * CLOSE_ENOUGH
+        is_there = (
+            bool(goal)
+            and robot.x > -2 * _LEVEL_WITH
+            and math.hypot(robot.x, robot.y) < 2 * CLOSE_ENOUGH
+        )
         return Aim(bearing, CREEP if coming == end else pace, coming, score, is_there, goal)
 
     def _locate(
@@ -111,7 +121,11 @@ class ForwardTrail:
         after = min(max(bisect.bisect(self.views, views), origin + 1), len(self.places) - 1)
         before = max(after - 1, origin)
         share = (views - self.views[before]) / (self.views[after] - self.views[before] + 1e-9)
-        share, (start, _), (end, _) = min(max(share, 0), 1), self._leg(origin, before), self._leg(origin, after)
+        share, (start, _), (end, _) = (
+            min(max(share, 0), 1),
+            self._leg(origin, before),
+            self._leg(origin, after),
+        )
         x, y, yaw = (a + share * (b - a) for a, b in zip(start, end, strict=True))
         return complex(x, y), yaw
 

@@ -29,7 +29,11 @@ class Groping:
         """A bearing and a pace; None when all has been tried."""
         self._blind += motion.seconds
         self._driven += length(motion.driven) if motion.driven else 0.0
-        if self._bearing is not None and self._blind < _BLIND_SECONDS and self._driven < _BLIND_METRES:
+        if (
+            self._bearing is not None
+            and self._blind < _BLIND_SECONDS
+            and self._driven < _BLIND_METRES
+        ):
             return self._bearing, CREEP
         self._looked += motion.seconds
         side = next((side for until, side in _GLANCES if self._looked < until), None)

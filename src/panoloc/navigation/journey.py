@@ -64,7 +64,9 @@ class Journey:
     ) -> Step:
         """`is_anchored` is from `Anchor`."""
         if self._reached is not None:
-            if fix.place is not None and fix.place in self._site.graph.around(self._reached, _AT_GOAL[seen.query.kind == "forward"]):
+            if fix.place is not None and fix.place in self._site.graph.around(
+                self._reached, _AT_GOAL[seen.query.kind == "forward"]
+            ):
                 return self._arrived(fix)
             if fix.place is None:  # A robot that has arrived doesn't set off on a doubt.
                 return Step.lost(fix)
@@ -77,9 +79,16 @@ class Journey:
         if aim and self._trail:
             self._closer_look.forget()
             step = self._along(self._trail, aim, fix, seen, motion, mounting, is_anchored)
-        elif seen.query.kind != "panorama" and not seen.query.blank and (groped := self._groping.advice(motion)):
+        elif (
+            seen.query.kind != "panorama"
+            and not seen.query.blank
+            and (groped := self._groping.advice(motion))
+        ):
             step = Step(Status.GOING, fix, groped[0], _paced(groped[1], groped[0]))
-        elif seen.query.kind == "panorama" and (glimpse := self._closer_look.bearing(seen, fix)) is not None:
+        elif (
+            seen.query.kind == "panorama"
+            and (glimpse := self._closer_look.bearing(seen, fix)) is not None
+        ):
             bearing = mounting.bearing(glimpse)
             step = Step(Status.GOING, fix, bearing, _paced(CREEP, bearing))
         else:
@@ -110,7 +119,9 @@ class Journey:
         if trail.views[-1] - trail.views[trail.at] > _BESIDE and not aim.goal:
             self._arrival.leave()
         elif self._arrival.is_there(aim, motion):
-            if fix.place is None or not self._arrival.is_verified(aim, places[-1], seen, is_anchored):
+            if fix.place is None or not self._arrival.is_verified(
+                aim, places[-1], seen, is_anchored
+            ):
                 return Step.lost(fix, fix.reason or Trouble.UNVERIFIED)
             self._reached = places[-1]
             return self._arrived(fix)
@@ -160,7 +171,9 @@ class Journey:
                 log.warning("%s", error)
             self._cut_off.add(place)
             return None
-        self._trail = (Trail if self._site.camera.extent.wraps else ForwardTrail)(self._site, places)
+        self._trail = (Trail if self._site.camera.extent.wraps else ForwardTrail)(
+            self._site, places
+        )
         self._last_sure = 0
         if self._site.has_poses:
             lengths = (link.length for link in links_along(self._site, places))

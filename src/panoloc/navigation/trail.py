@@ -163,7 +163,9 @@ class Trail:
             step = cmath.rect(link.length, link.bearing)
             linked = linked.compose(Pose(step.real, step.imag, link.turn))
         keyframe = self._site.keyframe(self.places[at])
-        found = register(last.keyframe.features, keyframe.features, last.keyframe.depths, linked.yaw)
+        found = register(
+            last.keyframe.features, keyframe.features, last.keyframe.depths, linked.yaw
+        )
         if found.score >= CHANCE_SCORE:
             return _Waypoint(at, keyframe, found.estimate.step)
         step = cmath.rect(_LONGEST_LEG, math.atan2(linked.y, linked.x))

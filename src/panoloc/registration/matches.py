@@ -13,6 +13,7 @@ type Floats = NDArray[np.float32]
 f32 = np.float32
 
 ray_at, pixel_at = compiled(view.ray_at), compiled(view.pixel_at)
+pixel_steps = compiled(view.pixel_steps)
 
 #: The fields of a match in pixels: a score from 0 (no match) to 1, a place, and its covariance.
 SCORE, COLUMN, ROW, VAR_COLUMN, COVAR, VAR_ROW = range(6)
@@ -40,15 +41,15 @@ class Matches(NamedTuple):
         seen.flags.writeable = False
         return cls(reference, seen)
 
-    def zoomed(self, ours: float, theirs: float) -> Matches:
-        """The same pixels, if each forward view's focal length were so many times shorter."""
+    def zoomed(self, shorter: float) -> Matches:
+        """The same pixels, if the other, forward view's focal length were so many times shorter."""
         seen = self.seen.copy()
         seen[:, X] += seen[:, SCORE] == 0
         rays = seen[:, X : Z + 1].swapaxes(0, 1)
-        before, rays[:] = _pixel_size(rays), _zoomed(rays, theirs)
-        left, up = theirs * _pixel_size(rays) / before
+        before, rays[:] = _pixel_size(rays), _zoomed(rays, shorter)
+        left, up = shorter * _pixel_size(rays) / before
         seen[:, VAR_LEFT : VAR_UP + 1] *= np.stack([left * left, left * up, up * up], axis=1)
-        return Matches(_zoomed(self.reference, ours), seen)
+        return Matches(self.reference, seen)
 
 
 def _zoomed(rays: Floats, gain: float) -> Floats:
@@ -57,17 +58,7 @@ def _zoomed(rays: Floats, gain: float) -> Floats:
 
 
 def _pixel_size(rays: Floats) -> Floats:
-    return np.array(pixel_steps.py_func((False, 0.0, 0.0, 1.0, 1.0), *rays)[::3])
-
-
-@compiled
-def pixel_steps(axes: Axes, x: float, y: float, z: float) -> tuple[float, float, float, float]:
-    """At a unit ray: radians left and up for a step of one column, then for one row."""
-    wraps, _, _, right, down = axes
-    level = np.sqrt(x * x + y * y)
-    if wraps:
-        return right * level, 0.0, 0.0, down
-    return right * x * x / level, -right * x * y * z / level, 0.0, down * x * level
+    return np.array(view.pixel_steps((False, 0.0, 0.0, 1.0, 1.0), *rays)[::3])
 
 
 @compiled_brief

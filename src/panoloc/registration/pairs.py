@@ -77,6 +77,10 @@ class Registration(NamedTuple):
     @property
     def score(self) -> float:
         """The inlier score, on the scale of the patch search."""
+        if self.rough.prior.aside < math.inf and self.estimate is self.rough:
+            return min(
+                self.rough.score, CHANCE_SCORE / 2
+            )  # A forward view's few patches fit by luck.
         if self.consensus is None:
             return max(self.rough.score, self.estimate.score)
         # Few landmarks are in sight of both views, so what counts is that enough of them align.

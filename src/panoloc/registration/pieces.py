@@ -129,7 +129,7 @@ def _over_focal_lengths(estimate: PoseEstimate, far: float) -> PoseEstimate:
     for shorter in _SHORTER.tolist():
         back = (far - estimate.pose.x) * (1 - 1 / shorter)
         start = estimate.pose._replace(x=estimate.pose.x + back)
-        matches = estimate.matches.zoomed(1.0, shorter)
+        matches = estimate.matches.zoomed(shorter)
         tries.append(solve(matches, estimate.depths, estimate.prior, start, estimate.fitted, 0.03))
         logs.append(
             _LIKELIHOOD * tries[-1].inliers.sum() - (math.log(shorter) / _GUESS_SIGMA) ** 2 / 2

@@ -14,7 +14,7 @@ type Doubles = NDArray[np.float64]
 
 def lay_out(summary: Summary) -> Doubles:
     """(places, 2). Parts that are not in the map's frame are set side by side."""
-    table, parts = summary.table, summary.site.graph.parts(drivable=False)
+    table, parts = summary.table, summary.site.shape_parts()
     spots, adrift = (
         table.cameras[:, :2].copy(),
         np.bincount(parts, table.sources >= PoseSource.MEASURED) == 0,
