@@ -279,7 +279,7 @@ def report(samples, model, weights):
 def write(model, weights):
     tables = {table: dict(values) for table, values in confidence.WEIGHTS.items()}
     for (table, name), weight in zip(model.names, weights, strict=True):
-        tables[table][name] = round(float(weight), 2)
+        tables.setdefault(table, {})[name] = round(float(weight), 2)
     head = TABLE.read_text().partition("[")[0]
     sections = (
         f"[{table}]\n" + "".join(f"{k} = {v}\n" for k, v in values.items())

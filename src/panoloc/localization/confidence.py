@@ -7,12 +7,12 @@ import math
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
+from typing import Any
 
 import numpy as np
 
 from panoloc.localization.ranking import Doubles, Ranking
-from panoloc.maps import Keyframe
-from panoloc.maps.header import LookAlikes
+from panoloc.maps import Keyframe, Map
 from panoloc.registration.pairs import Registration
 
 type Weights = dict[str, dict[str, float]]
@@ -55,54 +55,35 @@ def appearance_terms(ranking: Ranking) -> dict[str, Doubles]:
     }
 
 
-def terms_of(
-    alike: LookAlikes, keyframe: Keyframe, found: Registration, narrow: Terms | None = None
-) -> Terms:
-    """`narrow` is the kind of a query that doesn't see all round, and the place's appearance terms."""
-    is_sparse, quality = keyframe.features.is_sparse, keyframe.quality
-    aligned = math.sqrt(found.aligned)
+def terms_of(site: Map, keyframe: Keyframe, found: Registration, kind: str = "panorama") -> Terms:
+    """What a match says, for a query of this kind. `borne_out` is for the caller to fill in."""
     terms = {
         "bias": 1.0,
-        "corners": found.corner_share,
+        "aligned": math.log1p(found.aligned),
+        "corner_share": found.corner_share,
         # A long step hides much, so the same count then says more.
-        "parallax": min(found.estimate.parallax, 2.0 if is_sparse else 1.0),
-    }
-    # The share of the match that the keyframe's best look-alike elsewhere doesn't also reach.
-    distinct = max(1 - quality.look_alike / (found.corner_share + 1e-3), 0.0)
-    terms |= {
-        "aligned": aligned,
-        "distinct": aligned * distinct,
-        "share": found.share,  # Edges that align without their corners are a look-alike's.
-        "usual": quality.score,
-        "patches": math.sqrt(found.rough.inliers.sum()),
-        "score": found.rough.score,
+        "parallax": min(found.estimate.parallax, 2.0 if keyframe.features.is_sparse else 1.0),
         "borne_out": 0.0,
-        "logal": math.log1p(found.aligned),
-        "ncorner": math.sqrt(found.corners),
-        "miss": math.sqrt(found.missed),
-        "far": float(found.consensus is not None),
     }
-    if narrow and narrow[0] == "forward":
-        terms["turn"] = abs(found.estimate.pose.yaw)
-    terms |= {
-        "A_al": math.sqrt(alike.aligned),
-        "A_c": math.sqrt(alike.corners),
-        "A_cs": alike.corner_share,
-        "B_al": max(aligned - math.sqrt(alike.aligned), 0),
-        "B_c": max(math.sqrt(found.corners) - math.sqrt(alike.corners), 0),
-        "R_al": math.log((found.aligned + 3) / (alike.aligned + 3)),
-        "R_c": math.log((found.corners + 1) / (alike.corners + 1)),
-        "R_cs": math.log((found.corner_share + 0.03) / (alike.corner_share + 0.03)),
-    }
-    if is_sparse and not narrow:
+    if kind == "panorama" and keyframe.features.is_sparse:
         return "sparse", terms
-    return (narrow[0], terms | narrow[1]) if narrow else ("dense", terms)
+    # The share of the match that the keyframe's mirror image doesn't also reach.
+    distinct = max(1 - keyframe.quality.look_alike / (found.corner_share + 1e-3), 0.0)
+    terms |= {
+        "distinct": math.sqrt(found.aligned) * distinct,
+        "corners": math.sqrt(found.corners),
+        "missed": math.sqrt(found.missed),
+        "share": found.share,  # Edges that align without their corners are a look-alike's.
+        "look_alikes": site.header.look_alikes,
+    }
+    if kind == "forward":
+        terms |= {"turn": abs(found.estimate.pose.yaw), "usual": keyframe.quality.score}
+    return "dense" if kind == "panorama" else kind, terms
 
 
-def weighed[Value: (float, Doubles)](table: str, terms: Mapping[str, Value]) -> Value:
-    """The evidence that these terms come to."""
-    evidence: Value = sum(WEIGHTS[table].get(name, 0) * value for name, value in terms.items())  # type: ignore[assignment]
-    return evidence
+def weighed(table: str, terms: Mapping[str, Any]) -> Any:
+    """The evidence that these terms come to; each is a number, or an array of them."""
+    return sum(WEIGHTS[table][name] * value for name, value in terms.items())
 
 
 def total_evidence(ranking: Ranking, verified: dict[int, float], kind: str) -> Doubles:

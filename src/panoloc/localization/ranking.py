@@ -155,7 +155,7 @@ def rerank(site: Map, query: Query, places: Numbers, earlier: Query | None = Non
     spread = min(math.hypot(spread, site.method.least_spread), _MOST_SPREAD)
     # Fisher's transform, held short of infinity for a view that is the place's own.
     scores = np.arctanh(0.97 * likeness[:count].clip(0, 1)) / spread
-    crowd = 0.0 if site.has_geometry and site.camera.extent.wraps else _crowd(site, places, scores)
+    crowd = 0.0 if site.keeps_views and site.camera.extent.wraps else _crowd(site, places, scores)
     yaw = None if comparison.yaw is None else np.asarray(comparison.yaw[:count], np.float64)
     return Ranking(
         places, similarity[:count], yaw, likeness[:count], scores, crowd, float(likeness[-1]), {}

@@ -98,7 +98,7 @@ class Tracker:
         forecast = self._forecast_for(query.time)
         favoured = np.concatenate([self._belief.likeliest(_HELD), forecast.likeliest(_FAVOURED)])
         ranking = retrieve(self.map, query, also=favoured, earlier=self._counted)
-        jolted = self.map.has_geometry and query.capture.view.wraps and ranking.familiarity < _JOLT
+        jolted = self.map.keeps_views and query.capture.view.wraps and ranking.familiarity < _JOLT
         prior = self._with_odometry(forecast.over(ranking.places, jolted), step)
         # The best look-alike elsewhere gets its hearing too, in case we have been carried there.
         order = worth_verifying(self.map, ranking, np.log(prior.mass)) + likeliest(ranking, 1)

@@ -5,7 +5,7 @@ fails, and for keyframes that lie far apart, landmarks are matched by their code
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +42,8 @@ BESIDE = 2.05
 _SAME_VIEW = 0.4  # Distinct views. Verifying a place so near another adds nothing.
 _RIVAL = 0.8  # The share of the best likeness from which a place elsewhere may be the right one.
 _AGREEMENT = 6.0  # Standard errors, over all six degrees of freedom.
-_FIT, _CLOSE_FIT = 0.28, 0.45  # Inlier scores that codes, and a third keyframe, add nothing to.
-_PHOTO_TRIES = 8
+_CLOSE_FIT = 0.45  # The inlier score that a third keyframe adds nothing to.
+_PHOTO_TRIES = 8  # The right panorama is seldom further down.
 _SURE = 10.0  # Odds on a place at which no wider search is worth its time.
 
 
@@ -144,78 +144,90 @@ def verify(
     """
     if query.blank:
         return Observation(query, ranking, {}, np.full(len(ranking.places), -np.inf))
-    if not site.has_geometry or not len(ranking.places):
+    if not site.keeps_views or not len(ranking.places):
         return Observation(query, ranking, {}, total_evidence(ranking, {}, query.kind))
-    hypotheses: dict[int, Hypothesis] = {}
-    looks = {} if query.kind == "panorama" else appearance_terms(ranking)
-
-    def attempt(at: int, *, by_codes: bool) -> None:
-        keyframe = site.keyframe(int(ranking.places[at]))
-        ours, theirs = keyframe.features, query.features_for(keyframe)
-        if ranking.framings is not None:
-            found = register_photo(
-                ours, theirs, keyframe.depths, Framing(*ranking.framings[at].tolist())
-            )
-        elif by_codes:
-            found = register_far(ours, theirs, keyframe.depths, ranking.by_codes.get(at))
-        else:
-            yaws = None if ranking.yaw is None else [float(ranking.yaw[at])]
-            found = register_near(
-                ours, theirs, near_pose(ours, query.features, keyframe.depths, yaws)
-            )
-        narrow = (query.kind, {name: each[at] for name, each in looks.items()}) if looks else None
-        hypothesis = Hypothesis.of(
-            keyframe, found, terms_of(site.header.look_alikes, keyframe, found, narrow)
-        )
-        if at not in hypotheses or hypothesis.evidence > hypotheses[at].evidence:
-            hypotheses[at] = hypothesis
-
-    def fits(least: float) -> bool:
-        enough = math.log(_SURE * rivals(min(len(site), FITTED_PLACES)))
-        return any(
-            each.found.rough.score >= least and each.evidence > enough
-            for each in hypotheses.values()
-        )
-
-    def is_sure() -> bool:
-        odds = min(max(chance, 1 / rivals(len(site))), 1.0)
-        return max(each.evidence for each in hypotheses.values()) > math.log(_SURE / odds)
-
-    order = worth_verifying(site, ranking) if order is None else order
-    beside = (
-        site.graph.around(int(ranking.places[order[0]]), BESIDE) if order[FEWEST:] else NO_PLACES
-    )
-    for count, at in enumerate(order):
-        if count >= FEWEST and ranking.places[at] in beside and fits(_CLOSE_FIT):
-            continue
-        if (
-            looks
-            or ranking.places[at] not in site.code_index.codes
-            or not (count or ranking.by_codes)
-        ):
-            attempt(at, by_codes=False)
+    search = _Search(site, query, ranking, chance)
+    search.near(worth_verifying(site, ranking) if order is None else order)
     for at in ranking.by_codes:
-        attempt(at, by_codes=True)
-    if widened := (
+        search.attempt(at, by_codes=True)
+    is_wide = bool(ranking.by_codes)
+    if widen and query.kind == "photo":
+        search.among(likeliest(ranking, _PHOTO_TRIES), MOST, by_codes=False)
+        is_wide = True
+    elif (
         widen
         and query.kind == "panorama"
         and len(site.code_index.codes) < len(site)
-        and not (fits(_FIT) or is_sure())
+        and not search.is_sure
     ):
-        fitted = max(hypotheses, key=lambda at: hypotheses[at].evidence)
-        ranking, likely = at_other_heights(site, query, ranking, RETRIED, hidden)
-        for count, at in enumerate(
-            dict.fromkeys([*[fitted] * (hypotheses[fitted].evidence > 0), *likely])
-        ):
-            if count < FEWEST or not is_sure():
-                attempt(at, by_codes=True)
-    if widen and query.kind == "photo":
-        for at in likeliest(ranking, _PHOTO_TRIES):
-            if at not in hypotheses and not (len(hypotheses) >= MOST and is_sure()):
-                attempt(at, by_codes=False)
-    if ranking.by_codes or query.kind == "photo" or widened:
-        hypotheses = {at: each.beside(hypotheses.values()) for at, each in hypotheses.items()}
-    evidence = total_evidence(
-        ranking, {at: each.evidence for at, each in hypotheses.items()}, query.kind
+        search.at_other_heights(hidden)
+        is_wide = True
+    found = search.hypotheses
+    if is_wide:  # Each of these rests on few landmarks, so it counts that they agree.
+        found = {at: each.beside(found.values()) for at, each in found.items()}
+    evidence = {at: each.evidence for at, each in found.items()}
+    return Observation(
+        query, search.ranking, found, total_evidence(search.ranking, evidence, query.kind)
     )
-    return Observation(query, ranking, hypotheses, evidence)
+
+
+class _Search:
+    """The hypotheses found so far for one query, by position in its ranking."""
+
+    def __init__(self, site: Map, query: Query, ranking: Ranking, chance: float) -> None:
+        self._site, self._query, self.ranking = site, query, ranking
+        self.hypotheses: dict[int, Hypothesis] = {}
+        self._looks = {} if query.kind == "panorama" else appearance_terms(ranking)
+        # In a larger map, a fit that is this good gains nothing from a wider search either.
+        odds = max(chance, 1 / rivals(min(len(site), FITTED_PLACES)))
+        self._enough = math.log(_SURE / min(odds, 1.0))
+
+    @property
+    def is_sure(self) -> bool:
+        return any(each.evidence > self._enough for each in self.hypotheses.values())
+
+    def near(self, order: Sequence[int]) -> None:
+        """By the patch search. After a close fit, only a rival elsewhere can change the answer."""
+        site, places = self._site, self.ranking.places
+        beside = site.graph.around(int(places[order[0]]), BESIDE) if order[FEWEST:] else NO_PLACES
+        for count, at in enumerate(order):
+            is_close = any(
+                each.found.rough.score >= _CLOSE_FIT for each in self.hypotheses.values()
+            )
+            is_sparse = self._query.kind == "panorama" and places[at] in site.code_index.codes
+            if not (
+                (count >= FEWEST and places[at] in beside and is_close and self.is_sure)
+                or (is_sparse and (count or self.ranking.by_codes))
+            ):
+                self.attempt(at, by_codes=False)
+
+    def at_other_heights(self, hidden: Numbers) -> None:
+        fitted = max(self.hypotheses, key=lambda at: self.hypotheses[at].evidence)
+        self.ranking, likely = at_other_heights(
+            self._site, self._query, self.ranking, RETRIED, hidden
+        )
+        first = [fitted] * (self.hypotheses[fitted].evidence > 0)
+        self.among(dict.fromkeys([*first, *likely]), FEWEST, by_codes=True)
+
+    def among(self, order: Iterable[int], fewest: int, *, by_codes: bool) -> None:
+        """At least so many of these, and then more until one is sure."""
+        for count, at in enumerate(order):
+            if (by_codes or at not in self.hypotheses) and (count < fewest or not self.is_sure):
+                self.attempt(at, by_codes=by_codes)
+
+    def attempt(self, at: int, *, by_codes: bool) -> None:
+        query, ranking = self._query, self.ranking
+        keyframe = self._site.keyframe(int(ranking.places[at]))
+        ours, theirs, depths = keyframe.features, query.features_for(keyframe), keyframe.depths
+        if ranking.framings is not None:
+            found = register_photo(ours, theirs, depths, Framing(*ranking.framings[at].tolist()))
+        elif by_codes:
+            found = register_far(ours, theirs, depths, ranking.by_codes.get(at))
+        else:
+            yaws = None if ranking.yaw is None else [float(ranking.yaw[at])]
+            found = register_near(ours, theirs, near_pose(ours, query.features, depths, yaws))
+        table, terms = terms_of(self._site, keyframe, found, query.kind)
+        terms |= {name: float(each[at]) for name, each in self._looks.items()}
+        hypothesis = Hypothesis.of(keyframe, found, (table, terms))
+        if at not in self.hypotheses or hypothesis.evidence > self.hypotheses[at].evidence:
+            self.hypotheses[at] = hypothesis

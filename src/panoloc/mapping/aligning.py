@@ -47,7 +47,7 @@ def align(
             f"and {option('camera_height')}"
         )
     with edit(path, method) as site:
-        if not site.has_geometry:
+        if not site.keeps_views:
             raise MapError(f"{site.path}: only a map that keeps all-round views can measure itself")
         _measure_edges(site, progress)
         clues = Clues() if poses is None else _take_poses(site, expanded_path(os.fspath(poses)))

@@ -199,7 +199,7 @@ class Mapper:
         )
         with writing as site:
             old = len(site)
-            if site.has_geometry and _has_poses(spool):
+            if site.keeps_views and _has_poses(spool):
                 site.set_coordinates(metric=True, origin=self._origin)
             self._last_place = write_passes(
                 site, spool, passes, yaw_sign, self._last_place, self._progress

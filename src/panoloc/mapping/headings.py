@@ -28,7 +28,7 @@ def sorted_poses(
     yaw_offset: float,
     *,
     by_gps: bool,
-    has_geometry: bool,
+    keeps_views: bool,
 ) -> tuple[Doubles, Doubles]:
     """For each frame of the spool: its (6,) pose, and else a (3,) position near which it lies.
 
@@ -38,14 +38,14 @@ def sorted_poses(
     poses = spool.poses()
     poses[:, 3], positions = wrap(yaw_sign * poses[:, 3] + yaw_offset), poses[:, :3].copy()
     for chosen in passes:
-        if by_gps and has_geometry and chosen.is_drive:
+        if by_gps and keeps_views and chosen.is_drive:
             poses[chosen.numbers] = np.nan
             continue
         yaws, is_posed = poses[chosen.numbers, 3], np.isfinite(positions[chosen.numbers, 0])
         if len(missing := np.flatnonzero(is_posed & np.isnan(yaws)).tolist()):
             log.info("Where poses have no yaw, it is worked out from the images and the path.")
             yaws[missing] = _seen_yaws(spool, chosen, positions, missing)[0]
-        elif has_geometry and spool.camera.extent.wraps and chosen.is_drive and is_posed.all():
+        elif keeps_views and spool.camera.extent.wraps and chosen.is_drive and is_posed.all():
             yaws = _checked(spool, chosen, positions, yaws)
         poses[chosen.numbers, 3] = yaws
     positions[np.isfinite(poses).all(axis=1)] = np.nan

@@ -87,14 +87,14 @@ class Linker:
             if not (self._is_old(pair) and _is_linked_within(self._site, *pair))
         }
         pairs = [pair for pair in pairs if not (self._is_old(pair) or self._face_apart(pair))]
-        if self._site.has_geometry:
+        if self._site.keeps_views:
             self._measure([*steps, *pairs], progress)
         self.link_driven(steps, progress)
         self._site.connect([edge for pair in pairs if (edge := self._neighbour(pair))])
 
     def link_driven(self, steps: Mapping[Pair, float], progress: Progress) -> None:
         """Make the edges of steps that were driven, each given with its span."""
-        if self._site.has_geometry and not self._new:
+        if self._site.keeps_views and not self._new:
             both = [
                 side for pair in steps for side in (pair, pair[::-1]) if side not in self._measured
             ]
@@ -115,7 +115,7 @@ class Linker:
 
     def link_loops(self, pairs: Mapping[Pair, float], progress: Progress) -> None:
         """Make the edges of loop closures, each given with its rough turn."""
-        if not self._site.has_geometry:
+        if not self._site.keeps_views:
             self._site.connect(
                 [
                     self._unmeasured(pair, Kind.LOOP_CLOSURE, 0.5, turn)
@@ -166,7 +166,7 @@ class Linker:
 
     def _candidates(self) -> Iterable[Pair]:
         site, chosen = self._site, self._chosen
-        if site.has_geometry and not chosen.is_sparse:
+        if site.keeps_views and not chosen.is_sparse:
             # Steps of two views hold the scale of a drive without poses better than single ones.
             yield from neighbours.along(
                 self._places,
@@ -178,12 +178,12 @@ class Linker:
                 self._poses[:, :3],
                 self._new,
                 self.spacing,
-                sparse=chosen.is_sparse and site.has_geometry,
+                sparse=chosen.is_sparse and site.keeps_views,
             )
             if site.has_poses
             else ()
         )
-        if site.has_geometry and not chosen.is_drive:
+        if site.keeps_views and not chosen.is_drive:
             unposed = [number for number in self._new if np.isnan(self._poses[number, 0])]
             for pairs in in_parallel(lambda number: neighbours.by_look(site, number), unposed):
                 yield from pairs
@@ -271,14 +271,14 @@ class Linker:
             return self._edge(pair, Kind.DRIVEN, span)
         is_close = views is not None and views <= 1.5 and not chosen.is_sparse
         # A forward camera that faces a bare wall has driven on all the same.
-        can_tell = self._site.has_geometry and self._all_round
+        can_tell = self._site.keeps_views and self._all_round
         return self._unmeasured(pair, Kind.DRIVEN, span) if is_close or not can_tell else None
 
     def _neighbour(self, pair: Pair) -> Edge | None:
         length = self._length(pair)
         span = min(length / self.spacing, 1.0) if length is not None and self.spacing else 1.0
         apart = abs(self._along.get(pair[0], math.nan) - self._along.get(pair[1], math.nan))
-        if not self._site.has_geometry:
+        if not self._site.keeps_views:
             return (
                 self._unmeasured(pair, Kind.NEIGHBOUR, span)
                 if _look_alike(self._site, *pair)

@@ -7,13 +7,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from panoloc.geometry import Pose3D, wrap
+from panoloc.geometry import wrap
 from panoloc.localization.query import Query
 from panoloc.localization.ranking import retrieve
 from panoloc.localization.verification import FEWEST, Hypothesis, likeliest, verify
 from panoloc.mapping.parallel import in_parallel
 from panoloc.maps import Keyframe, MapEditor
-from panoloc.maps.header import LookAlikes
 from panoloc.sources.source import spread
 
 _TRIALS, _FEWEST = 48, 8
@@ -28,7 +27,7 @@ def learn_look_alikes(
 ) -> None:
     """From some of these places, if they are much of the map."""
 
-    def closest(number: int) -> list[float] | None:
+    def closest(number: int) -> float | None:
         own, hidden = site.keyframe(number), site.graph.around(number, _NEIGHBOURS)
         if len(hidden) == len(site):
             return None
@@ -36,19 +35,18 @@ def learn_look_alikes(
         ranking = retrieve(site, asked, hidden=hidden)
         seen = verify(site, asked, ranking, likeliest(ranking, FEWEST), widen=False)
         false = [each.found for each in seen.hypotheses.values() if not _is_true(each, own)]
-        fits = [(each.aligned, each.corners, each.corner_share) for each in false]
-        return np.max(fits, axis=0).tolist() if fits else None
+        return max((each.corner_share for each in false), default=None)
 
-    if not site.has_geometry or 3 * len(places) < len(site):
+    if not site.keeps_views or 3 * len(places) < len(site):
         return
     tried = [places[at] for at in spread(len(places), _TRIALS)]
-    if len(fits := [each for each in in_parallel(closest, tried) if each]) >= _FEWEST:
-        site.set_header(look_alikes=LookAlikes(*np.quantile(fits, _CLOSER, axis=0).tolist()))
+    if len(fits := [each for each in in_parallel(closest, tried) if each is not None]) >= _FEWEST:
+        site.set_header(look_alikes=float(np.quantile(fits, _CLOSER)))
 
 
 def _is_true(hypothesis: Hypothesis, own: Keyframe) -> bool:
     other = hypothesis.keyframe
-    seen: Pose3D = other.pose.compose(hypothesis.found.estimate.pose)
+    seen = other.pose.compose(hypothesis.found.estimate.pose)
     return (
         bool(own.place.source and other.place.source)
         and seen.distance_to(own.pose) * own.depths.typical < _SAME_SPOT

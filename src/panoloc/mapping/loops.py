@@ -58,7 +58,7 @@ def recognise(site: Map, query: Queries, views: Doubles, progress: Progress) -> 
     Args:
         views: How many distinct views each lies from the first.
     """
-    tracked = {} if site.has_geometry else _tracked(site, query, len(views), progress)
+    tracked = {} if site.keeps_views else _tracked(site, query, len(views), progress)
 
     def look_up(at: int) -> Revisit | None:
         return _look_up(site, query, at, _one_view_from(views, at), NO_PLACES, tracked.get(at))
@@ -89,13 +89,13 @@ def close_loops(
     def look_up(at: int) -> Revisit | None:
         hidden = site.graph.around(places[at], _OWN_STRETCH + 0.01)
         revisit = _look_up(site, query, at, _one_view_from(views, at), hidden, None)
-        if revisit and not site.has_geometry and revisit.place in places:
+        if revisit and not site.keeps_views and revisit.place in places:
             return revisit if _went_away(site, query(at), places, at, revisit.place) else None
         return revisit
 
     found = _looked_up(look_up, len(places), progress, "Closing loops")
     runs = list(_runs(site, found, views))
-    if site.has_geometry:  # A pass that stops as it gets back has no overlap to show.
+    if site.keeps_views:  # A pass that stops as it gets back has no overlap to show.
         runs += [[at] for at in found if views[at] > views[-1] - 1 and found[at].fit >= _PERFECT]
     return _accepted(found, runs, _SAME_LOOK)
 
@@ -153,7 +153,7 @@ def _look_up(
 ) -> Revisit | None:
     query = queries(at)
     ranking = retrieve(
-        site, query, hidden=hidden, earlier=None if site.has_geometry else queries(beside)
+        site, query, hidden=hidden, earlier=None if site.keeps_views else queries(beside)
     )
     if not len(ranking.places):
         return None
@@ -167,7 +167,7 @@ def _look_up(
         likeliest(ranking, FEWEST if len(hidden) else RETRIED),
         widen=not len(hidden),
     )
-    if not site.has_geometry:
+    if not site.keeps_views:
         nearby = np.isin(ranking.places, site.graph.around(int(ranking.places[best]), BESIDE))
         sure = tracked in ranking.places[nearby] or seen.belief(len(site))[nearby].sum() > 0.9
         return (
@@ -235,7 +235,7 @@ def _runs(site: Map, found: dict[int, Revisit], views: Doubles) -> Iterator[list
                 break
         else:
             runs.append([at])
-    shortest = min(_RUN if site.has_geometry else _PLAIN_RUN, len(views))
+    shortest = min(_RUN if site.keeps_views else _PLAIN_RUN, len(views))
     travel = min(shortest - 1, float(graph.widths.sum()) // 2) - 0.01
     for run in runs:
         # Standing still before one look-alike is no sequence.

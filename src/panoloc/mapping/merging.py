@@ -153,7 +153,7 @@ def _check_fit(first: Map, other: Map) -> None:
         reason = f"it keeps no views to merge; {appending}"
     elif not np.allclose(first.camera.extent, other.camera.extent, 0, _EXTENT_SLACK):
         reason = f"its camera sees other angles; {appending}, and {option('camera')}"
-    elif first.has_poses != other.has_poses and not first.has_geometry:
+    elif first.has_poses != other.has_poses and not first.keeps_views:
         reason = f"only one of the maps has poses; give them to both, or {option('poses', 'none')}"
     elif (
         first.has_poses

@@ -98,7 +98,7 @@ def write_passes(
         yaw_sign,
         site.header.coordinates.yaw_offset,
         by_gps=by_gps,
-        has_geometry=site.has_geometry,
+        keeps_views=site.keeps_views,
     )
     if not site.has_poses:
         poses[:] = np.nan
@@ -109,7 +109,7 @@ def write_passes(
             len(site),
         )
         needs_detail = chosen.is_sparse or not site.camera.extent.wraps
-        if needs_detail and site.has_geometry and not site.header.detail:
+        if needs_detail and site.keeps_views and not site.header.detail:
             detail = spool.capture(chosen.numbers[0], detailed=True).detail
             site.set_header(detail=detail and detail.raster)
         places = add_pass(site, keyframes, last_place, progress)
@@ -153,7 +153,7 @@ class Spooled(NamedTuple):
         return place
 
     def keyframe(self, at: int) -> tuple[Place, Signature, Packed | None]:
-        captured, is_sparse = self.capture(at), self.chosen.is_sparse and self.site.has_geometry
+        captured, is_sparse = self.capture(at), self.chosen.is_sparse and self.site.keeps_views
         place, signature = (
             _leaning(self.place(at), captured, is_sparse),
             Query(captured, self.site.header).signature,

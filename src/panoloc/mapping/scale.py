@@ -35,7 +35,7 @@ def scale_by_distance(site: MapEditor, first: int, second: int, metres: float) -
 def scale_by_height(site: MapEditor, metres: float) -> None:
     """Of the largest part. The floor is the height at which the landmarks end abruptly."""
     check_length(metres)
-    if not site.has_geometry:
+    if not site.keeps_views:
         raise MapError(f"{site.path}: only a map that keeps all-round views can measure itself")
     numbers, drops = np.flatnonzero(site.shape_parts() == 0), []
     for number in numbers[spread(len(numbers), _FLOOR_VIEWS)].tolist():

@@ -71,7 +71,7 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
     """
     light, sources = site.graph.edges, site.place_table().sources
     is_done = (sources[first:] >= PoseSource.MEASURED).all() and PoseSource.UNSCALED not in sources
-    if not site.has_geometry or (is_done and not clues.unscaled):
+    if not site.keeps_views or (is_done and not clues.unscaled):
         return
     clues.unscaled |= _given_without_scale(light, sources, first)
     earlier = _components(len(site), light[np.maximum(light["start"], light["end"]) < first])
@@ -106,7 +106,7 @@ def report_parts(site: Map, first: int) -> None:
         site.place_table().sources >= PoseSource.MEASURED,
     )
     if (
-        site.has_geometry
+        site.keeps_views
         and (
             apart := np.flatnonzero((parts > 0) & ~is_metric & (np.arange(len(site)) >= first))
         ).size

@@ -185,7 +185,7 @@ def confidence_in(site: Map, number: int, other: int) -> float:
     host = site.keyframe(number)
     match = register_far if host.features.is_sparse else register
     found = match(host.features, site.keyframe(other).features, host.depths)
-    odds = math.exp(weighed(*terms_of(site.header.look_alikes, host, found))) / rivals(len(site))
+    odds = math.exp(weighed(*terms_of(site, host, found))) / rivals(len(site))
     return odds / (1 + odds)
 
 

@@ -46,7 +46,7 @@ def user_edge(site: Map, start: int, end: int, *, drivable: bool) -> Edge:
 
 
 def _measured(site: Map, start: int, end: int) -> Edge | None:
-    if not site.has_geometry:
+    if not site.keeps_views:
         return None
     host, other = site.keyframe(start), site.keyframe(end)
     found = register(host.features, other.features, host.depths)

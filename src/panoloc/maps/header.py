@@ -26,6 +26,7 @@ _NUMBERS = re.compile(r"[<>|][biufc]\d{1,2}")
 _KEY_TYPES = (np.float32, np.float64, np.int8)
 # What a place takes at the least, besides its key: its number, and its record.
 _PLACE_BYTES = 32
+_LOOK_ALIKES = 0.07  # Until a map has learned its own: the median of the sites tried.
 
 
 class TooLargeError(ValueError):
@@ -65,14 +66,6 @@ class Coordinates(Struct, frozen=True):
     yaw_offset: _Angle = 0.0
 
 
-class LookAlikes(Struct, frozen=True):
-    """How well a site's closer look-alikes fit, as in `Registration`. The defaults are middling."""
-
-    aligned: Annotated[float, Meta(ge=0, le=1e4)] = 20.0
-    corners: Annotated[float, Meta(ge=0, le=1e4)] = 4.0
-    corner_share: Annotated[float, Meta(ge=0, le=1)] = 0.1
-
-
 class HeaderFields(Struct, kw_only=True):
     """A header as it is stored. docs/map-format.md gives the meanings."""
 
@@ -88,7 +81,7 @@ class HeaderFields(Struct, kw_only=True):
     detail: _StoredRaster | None
     coordinates: Coordinates
     self_test_error: Annotated[float, Meta(ge=0, le=1e30)]
-    look_alikes: LookAlikes = LookAlikes()
+    look_alikes: Annotated[float, Meta(ge=0, le=1)] = _LOOK_ALIKES
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +94,7 @@ class Header:
         search: The raster of the patch search; None in a map that keeps no views.
         detail: The raster of the detailed views, if it keeps any.
         self_test_error: The median error, in metres, of places located from their neighbours.
-        look_alikes: A site whose distinct places look alike asks more of a match.
+        look_alikes: The share of its corners that a place here may have in common with another.
     """
 
     camera: Camera
@@ -113,7 +106,7 @@ class Header:
     coordinates: Coordinates = field(default_factory=Coordinates)
     self_test_error: float = 0.0
     counts: Counts = field(default_factory=Counts)
-    look_alikes: LookAlikes = field(default_factory=LookAlikes)
+    look_alikes: float = _LOOK_ALIKES
 
     def begin(self, file: MapFile) -> None:
         """Give a new file its salt, and the arrays, which never change."""

@@ -130,11 +130,6 @@ class StoredMap:
     def keeps_views(self) -> bool:
         return self.header.search is not None
 
-    @property
-    def has_geometry(self) -> bool:
-        """Whether poses between views can be measured."""
-        return self.keeps_views
-
     @cached_property
     def graph(self) -> Graph:
         with making_sense(self._file, "an edge"):

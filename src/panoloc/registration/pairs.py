@@ -61,7 +61,9 @@ class Registration(NamedTuple):
         rough: As first matched, by patches or by codes.
         aligned: The weight of the landmarks that aligned and agree with the pose.
         share: That as a share of those tried, which are those that ought to be in sight.
-        corner_share: The same for corners alone. Look-alike places share edges, but few corners.
+        corners, missed: The weight of the clear corners among the first, and the count of those
+            tried that didn't align at all. Look-alike places share edges, but few corners.
+        corner_share: As `share`, for corners alone.
         consensus: For a match by codes, the score of the consensus; else None.
     """
 
@@ -69,10 +71,10 @@ class Registration(NamedTuple):
     rough: PoseEstimate
     aligned: float = 0.0
     share: float = 0.0
-    corner_share: float = 0.0
-    consensus: float | None = None
     corners: float = 0.0
     missed: float = 0.0
+    corner_share: float = 0.0
+    consensus: float | None = None
 
     @property
     def score(self) -> float:
@@ -236,17 +238,16 @@ def refine(
             matches, known, last.prior._replace(aside=_ASIDE), fine.pose, fine.fitted, 8 * pixel
         )
         fine = free if free.score > _SWERVED * fine.score else fine
-    aligned = fine.score * len(depths)
+    aligned, fitting = fine.score * len(depths), float(fine.inliers @ corners)
     # The added counts keep a few lucky landmarks from making a high share.
-    shares = aligned / (int(tried.sum()) + 10), float(fine.inliers @ corners / (corners.sum() + 6))
     return Registration(
         fine if aligned >= _ENOUGH else last,
         rough or last,
         aligned,
-        *shares,
-        None,
-        float(fine.inliers @ corners),
-        float(corners @ ~(matches.seen[0, SCORE] > 0)),
+        share=aligned / (int(tried.sum()) + 10),
+        corners=fitting,
+        missed=float(corners @ (matches.seen[0, SCORE] == 0)),
+        corner_share=fitting / (float(corners.sum()) + 6),
     )
 
 
