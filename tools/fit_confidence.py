@@ -151,7 +151,10 @@ def simulated_forward(seed):
 
 
 def from_route(taught, repeated, most=150):
-    """A forward camera's two passes: the first half of one is mapped, and then the second."""
+    """A forward camera's two passes: all of one is mapped, and then half of it.
+
+    Every third query is moved sideways, as by a turn or a step aside.
+    """
     frames, asked = (
         [replace(frame, name=str(n)) for n, frame in enumerate(panoloc.read(folder, grey=True))]
         for folder in (taught, repeated)
@@ -159,12 +162,14 @@ def from_route(taught, repeated, most=150):
     frames, asked = frames[: 4 * most], asked[: 4 * most]
     asked, middle = asked[:: math.ceil(len(asked) / most)], len(frames) // 2
 
+    asked[::3] = [replace(frame, image=_moved_aside(frame.image)) for frame in asked[::3]]
+
     def is_right(_, mapped, query):
         return abs(int(mapped.name) - int(query.name)) <= FRAMES
 
     return [
         each
-        for half in (frames[:middle], frames[middle:])
+        for half in (frames, frames[middle:])
         for each in samples_of(str(taught), half, asked, False, is_right, camera="forward")
     ]
 
@@ -178,6 +183,11 @@ def simulated_tour(seed):
     frames = list(Rig(world, Optics("equirect", (1024, 512)), seed=seed).frames(spots))
     asked = [n % 3 == 0 or 3 * n > 2 * len(frames) for n in range(len(frames))]
     return _split_samples("simulated tour", frames, asked)
+
+
+def _moved_aside(image):
+    margin = image.shape[1] // 6
+    return np.pad(image, ((0, 0), (margin, 0)), "edge")[:, :-margin]
 
 
 def from_folders(mapped, queries, most=200):

@@ -71,7 +71,7 @@ def fuse(
             at: fused.pose.distance_to(h.keyframe.pose) / fused.distance
             for at, h in trusted.items()
         }
-    elif trusted:
+    elif trusted and seen.query.kind != "forward":  # Whose depths are too rough to compare steps.
         apart = {at: h.found.estimate.parallax for at, h in trusted.items()}
     else:  # A place is left for one that is a third likelier.
         apart = {
