@@ -135,7 +135,7 @@ class View:
         Args:
             rotation: (3, 3) Takes this view's rays to the new one's. It may be a reflection.
         """
-        if rotation is None and raster.extent == self.extent:
+        if rotation is None and math.dist(raster.extent, self.extent) < _SAME_EXTENT:
             return self._resized(raster.shape)
         finer = raster.pixel / self.raster.pixel
         source = self._resized(self.raster.scaled(1 / finer).shape) if finer >= 1.5 else self
@@ -165,6 +165,7 @@ class View:
         return View(np.asarray(image * mask, np.uint8), mask, self.extent)
 
 
+_SAME_EXTENT = 1e-6  # Radians. A map keeps its camera's angles in rounded degrees.
 _MARGIN = 2  # Pixels that cubic interpolation reaches.
 type _Sources = tuple[NDArray[np.float32], NDArray[np.float32]]
 

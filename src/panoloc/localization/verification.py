@@ -191,7 +191,7 @@ class _Search:
         site, places = self._site, self.ranking.places
         beside = site.graph.around(int(places[order[0]]), BESIDE) if order[FEWEST:] else NO_PLACES
         for count, at in enumerate(order):
-            is_close = any(
+            is_close = self._query.kind == "forward" or any(
                 each.found.rough.score >= _CLOSE_FIT for each in self.hypotheses.values()
             )
             is_sparse = self._query.kind == "panorama" and places[at] in site.code_index.codes

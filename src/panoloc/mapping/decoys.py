@@ -8,6 +8,7 @@ import numpy as np
 from panoloc.view import View
 
 DECOYS = 32
+_FORWARD_DECOYS = 16  # Each costs a query far more time.
 _PIECES = 5
 
 
@@ -20,7 +21,7 @@ def decoys(views: Sequence[View]) -> Iterator[View]:
     rng = np.random.default_rng(0)
     columns = views[0].image.shape[1]
     at = np.arange(columns)
-    for _ in range(DECOYS):
+    for _ in range(DECOYS if views[0].wraps else _FORWARD_DECOYS):
         centres = (np.arange(_PIECES) + rng.uniform(0, 1, _PIECES)) * columns / _PIECES
         apart = abs((at - centres[:, None] + columns / 2) % columns - columns / 2)
         # Soft joins, since a hard one would be an edge that no real view has.

@@ -28,14 +28,15 @@ from panoloc.view import FORWARD_SHAPE, PANORAMA_SHAPE, View
 type Floats = NDArray[np.float32]
 type Bytes = NDArray[np.int8]
 type Offsets = tuple[int, ...]
+type Counts = tuple[int, int, int]
 
 # How many terms are kept: over orientation, down the view, and along it. The key is the coarsest
 # corner of the detail, since coarse terms change most slowly as the robot moves.
 _ROUND_DETAIL, _ROUND_KEY = (4, 5, 12), (3, CHANNELS // 3, HARMONICS)
-_FLAT_DETAIL, _FLAT_KEY = (6, 12, 24), (3, 8, 8)
-# A forward view is tried at these sizes, and moved by these numbers of cells.
+_FLAT_DETAIL, _WHOLE, _FLAT_KEY = (6, 12, 24), (4, 10, 16), (3, 8, 8)
+# A whole forward view is tried at these sizes, and moved by these numbers of cells.
 _ZOOMS, _LIFTS = (0.86, 1.0, 1.16), (-3, 0, 3)
-_SHIFTS = (-16, -13, -10, -7, -4, -2, 0, 2, 4, 7, 10, 13, 16)
+_SHIFTS = (-15, -11, -7, -3, 0, 3, 7, 11, 15)
 _KEY_LENGTH = 250.0
 # Its key is tried at these. A longer probe needs a closer match, so a large shift counts for less.
 _PROBE_SHIFTS = (0, -12, -6, 6, 12)
@@ -49,8 +50,6 @@ _MEAN = 0.6  # Taking all of the map's mean would leave little of a corridor's v
 # Where the key's terms lie among the detail's. A panorama's detail runs cycle by cycle.
 _ROUND_PLACES = np.arange(2 * math.prod(_ROUND_DETAIL)).reshape(-1, *_ROUND_DETAIL[:2], 2)
 _ROUND_CORNER = np.moveaxis(_ROUND_PLACES, 0, 2)[tuple(map(slice, _ROUND_KEY))].ravel()
-_FLAT_PLACES = np.arange(math.prod(_FLAT_DETAIL)).reshape(_FLAT_DETAIL)
-_FLAT_CORNER = _FLAT_PLACES[tuple(map(slice, _FLAT_KEY))].ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +119,8 @@ class _Flat:
     yaw_step: float
 
     def correlate(self, places: Floats) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
-        scores = (places @ self._tries.T).reshape(len(places), -1, len(_SHIFTS)).max(axis=1)
+        coarse = _units(places.take(_corner(_WHOLE), axis=1))
+        scores = (coarse @ self._tries.T).reshape(len(places), -1, len(_SHIFTS)).max(axis=1)
         best = scores.max(axis=1)
         weights = np.maximum(scores - best[:, None] + 0.1 * abs(best[:, None]), 0) + 1e-9
         yaws = weights @ np.array(_SHIFTS) / weights.sum(axis=1) * self.yaw_step
@@ -132,7 +132,7 @@ class _Flat:
 
     @cached_property
     def _tries(self) -> Floats:
-        tries = np.concatenate([_flat_terms(self.mixed, zoom, _LIFTS, _SHIFTS) for zoom in _ZOOMS])
+        tries = np.concatenate([_flat_terms(self.mixed, _WHOLE, zoom, _LIFTS, _SHIFTS) for zoom in _ZOOMS])
         return _units(tries)
 
 
@@ -148,9 +148,8 @@ def describe_round(channels: Channels) -> Signature:
 def _describe_flat(channels: Channels, across: float) -> Signature:
     mixer = orientation_terms(_FLAT_DETAIL[0]).astype(np.float32)
     mixed = (mixer @ channels.reshape(ORIENTATIONS, -1)).reshape(-1, *channels.shape[1:])
-    terms = _flat_terms(mixed, 1.0, (0,), _PROBE_SHIFTS)
-    key, detail, unit = _stored(terms[:1], _FLAT_CORNER)
-    probes = _units(terms.take(_FLAT_CORNER, axis=1)) * _PROBE_LENGTHS
+    key, detail, unit = _stored(_flat_terms(mixed, _FLAT_DETAIL), _corner(_FLAT_KEY))
+    probes = _units(_flat_terms(mixed, _FLAT_KEY, shifts=_PROBE_SHIFTS)) * _PROBE_LENGTHS
     return Signature(
         key, detail, probes, extra=_Flat(mixed, unit[None], across / channels.shape[2])
     )
@@ -177,9 +176,9 @@ def _softened(cells: Channels) -> Channels:
     return cells
 
 
-def _flat_terms(mixed: Floats, zoom: float, lifts: Offsets, shifts: Offsets) -> Floats:
+def _flat_terms(mixed: Floats, counts: Counts, zoom: float = 1.0, lifts: Offsets = (0,), shifts: Offsets = (0,)) -> Floats:
     """(lifts * shifts, terms)"""
-    down, along, weights = _flat_bases(zoom, lifts, shifts)
+    mixed, (down, along, weights) = mixed[: counts[0]], _flat_bases(counts, zoom, lifts, shifts)
     rows = (down @ mixed).reshape(len(mixed), len(lifts), -1, mixed.shape[2]).swapaxes(0, 1)
     terms = rows.reshape(len(lifts), 1, -1, mixed.shape[2]) @ along
     terms *= weights
@@ -221,6 +220,13 @@ def _bytes(terms: Floats, scale: float) -> Bytes:
 
 
 @functools.cache
+def _corner(counts: Counts) -> NDArray[np.intp]:
+    """Where so many of the coarsest terms lie in a forward view's detail."""
+    places = np.arange(math.prod(_FLAT_DETAIL)).reshape(_FLAT_DETAIL)
+    return places[tuple(map(slice, counts))].ravel()
+
+
+@functools.cache
 def _round_mixer() -> Floats:
     kinds, rows, _ = _ROUND_DETAIL
     down = cosines(rows, PANORAMA_SHAPE[0] // CELL)
@@ -228,8 +234,8 @@ def _round_mixer() -> Floats:
 
 
 @functools.cache
-def _flat_bases(zoom: float, lifts: Offsets, shifts: Offsets) -> list[Floats]:
-    kinds, rows, columns = _FLAT_DETAIL
+def _flat_bases(counts: Counts, zoom: float, lifts: Offsets, shifts: Offsets) -> list[Floats]:
+    kinds, rows, columns = counts
     height, width = (side // CELL for side in FORWARD_SHAPE)
     down = np.vstack([cosines(rows, height, lift, zoom) for lift in lifts])
     along = np.array([cosines(columns, width, shift, zoom).T for shift in shifts])
