@@ -14,6 +14,7 @@ from panoloc.localization.verification import FEWEST, Hypothesis, likeliest, ver
 from panoloc.mapping.parallel import in_parallel
 from panoloc.maps import Keyframe, MapEditor
 from panoloc.sources.source import spread
+from panoloc.registration.pairs import VIEW_STEP
 
 _TRIALS, _FEWEST = 48, 8
 _NEIGHBOURS = 4.0  # Distinct views.
@@ -34,8 +35,8 @@ def learn_look_alikes(
         asked = query(number)
         ranking = retrieve(site, asked, hidden=hidden)
         seen = verify(site, asked, ranking, likeliest(ranking, FEWEST), widen=False)
-        false = [each.found for each in seen.hypotheses.values() if not _is_true(each, own)]
-        return max((each.corner_share for each in false), default=None)
+        false = [each.found for each in seen.hypotheses.values() if not _is_true(site, each, own)]
+        return max((each.corner_share for each in false), default=0.0)
 
     if not site.keeps_views or 3 * len(places) < len(site):
         return
@@ -44,11 +45,12 @@ def learn_look_alikes(
         site.set_header(look_alikes=float(np.quantile(fits, _CLOSER)))
 
 
-def _is_true(hypothesis: Hypothesis, own: Keyframe) -> bool:
-    other = hypothesis.keyframe
-    seen = other.pose.compose(hypothesis.found.estimate.pose)
-    return (
-        bool(own.place.source and other.place.source)
-        and seen.distance_to(own.pose) * own.depths.typical < _SAME_SPOT
-        and abs(wrap(seen.yaw - own.pose.yaw)) < _SAME_WAY
-    )
+def _is_true(site: MapEditor, hypothesis: Hypothesis, own: Keyframe) -> bool:
+    """By the poses; or, since those may have drifted, as a far view of a place a little way on."""
+    other, estimate = hypothesis.keyframe, hypothesis.found.estimate
+    seen = other.pose.compose(estimate.pose)
+    if not (own.place.source and other.place.source) or abs(wrap(seen.yaw - own.pose.yaw)) > _SAME_WAY:
+        return False
+    in_sight = site.graph.around(own.place.number, 3 * _NEIGHBOURS)
+    is_far_view = estimate.parallax > 1.5 * VIEW_STEP and other.place.number in in_sight
+    return is_far_view or seen.distance_to(own.pose) * own.depths.typical < _SAME_SPOT
