@@ -13,8 +13,8 @@ from panoloc.localization.ranking import retrieve
 from panoloc.localization.verification import FEWEST, Hypothesis, likeliest, verify
 from panoloc.mapping.parallel import in_parallel
 from panoloc.maps import Keyframe, MapEditor
-from panoloc.sources.source import spread
 from panoloc.registration.pairs import VIEW_STEP
+from panoloc.sources.source import spread
 
 _TRIALS, _FEWEST = 48, 8
 _NEIGHBOURS = 4.0  # Distinct views.
@@ -49,7 +49,10 @@ def _is_true(site: MapEditor, hypothesis: Hypothesis, own: Keyframe) -> bool:
     """By the poses; or, since those may have drifted, as a far view of a place a little way on."""
     other, estimate = hypothesis.keyframe, hypothesis.found.estimate
     seen = other.pose.compose(estimate.pose)
-    if not (own.place.source and other.place.source) or abs(wrap(seen.yaw - own.pose.yaw)) > _SAME_WAY:
+    if (
+        not (own.place.source and other.place.source)
+        or abs(wrap(seen.yaw - own.pose.yaw)) > _SAME_WAY
+    ):
         return False
     in_sight = site.graph.around(own.place.number, 3 * _NEIGHBOURS)
     is_far_view = estimate.parallax > 1.5 * VIEW_STEP and other.place.number in in_sight

@@ -132,7 +132,9 @@ class _Flat:
 
     @cached_property
     def _tries(self) -> Floats:
-        tries = np.concatenate([_flat_terms(self.mixed, _WHOLE, zoom, _LIFTS, _SHIFTS) for zoom in _ZOOMS])
+        tries = np.concatenate(
+            [_flat_terms(self.mixed, _WHOLE, zoom, _LIFTS, _SHIFTS) for zoom in _ZOOMS]
+        )
         return _units(tries)
 
 
@@ -176,7 +178,9 @@ def _softened(cells: Channels) -> Channels:
     return cells
 
 
-def _flat_terms(mixed: Floats, counts: Counts, zoom: float = 1.0, lifts: Offsets = (0,), shifts: Offsets = (0,)) -> Floats:
+def _flat_terms(
+    mixed: Floats, counts: Counts, zoom: float = 1.0, lifts: Offsets = (0,), shifts: Offsets = (0,)
+) -> Floats:
     """(lifts * shifts, terms)"""
     mixed, (down, along, weights) = mixed[: counts[0]], _flat_bases(counts, zoom, lifts, shifts)
     rows = (down @ mixed).reshape(len(mixed), len(lifts), -1, mixed.shape[2]).swapaxes(0, 1)

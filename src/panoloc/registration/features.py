@@ -11,14 +11,13 @@ from panoloc.appearance.strips import Strips, Window
 from panoloc.registration import keypoints
 from panoloc.registration.alignment import bordered
 from panoloc.registration.keypoints import Codes, Keypoints
-from panoloc.registration.landmarks import Landmarks, detect
+from panoloc.registration.landmarks import EDGES, Landmarks, detect
 from panoloc.registration.levelling import UP, Direction
 from panoloc.registration.matches import Floats
 from panoloc.view import Raster, View, pixel_at
 
 #: The most landmarks at each level of an ordinary view, and of a detailed one.
 MOST, MOST_DETAILED = (200, 40), (450, 230, 120)
-_EDGES = 0.02  # A straight edge fixes one direction only, so it ranks below most corners.
 _CYCLES = 24  # A turn is found from what repeats up to so many times round the circle.
 
 
@@ -65,7 +64,7 @@ class Features:
     def landmarks(self) -> Landmarks:
         if self.is_detailed:  # From far away, only a corner can be found again.
             return detect(self.pyramid, MOST_DETAILED, edges=0)
-        return detect(self.pyramid, MOST, _EDGES)
+        return detect(self.pyramid, MOST, EDGES)
 
     @cached_property
     def codes(self) -> Codes:

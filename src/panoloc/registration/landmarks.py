@@ -14,6 +14,8 @@ from panoloc.view import Raster, View
 
 #: Pixels from a landmark to the edge of the patch that is aligned round it.
 RADIUS = 4
+#: A straight edge fixes one direction only, so it ranks below most corners.
+EDGES = 0.02
 _SPACING = 8  # Pixels. Each square of this side gives one landmark at most, so they spread.
 _NOISE = 2e-4  # The response of a bare wall, with noise of three grey levels.
 

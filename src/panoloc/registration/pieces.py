@@ -24,8 +24,9 @@ from panoloc.appearance.edges import (
 from panoloc.geometry import Pose3D
 from panoloc.registration.depth import Depths
 from panoloc.registration.features import Features
-from panoloc.registration.landmarks import RADIUS, Landmarks
+from panoloc.registration.landmarks import EDGES, RADIUS, Landmarks, detect
 from panoloc.registration.levelling import levelling
+from panoloc.registration.matches import Floats
 from panoloc.registration.pairs import Registration, near_pose, register_near
 from panoloc.registration.solver import PoseEstimate, solve
 from panoloc.view import Extent, Raster, View, pixel_at
@@ -40,7 +41,9 @@ _QUIET = 0.3  # Of the usual energy, so that a bare piece can't match well.
 _AT_ONCE = 64  # Panoramas, so that the work stays in the cache.
 # Focal lengths that are tried where one is only a guess: so many times shorter, and the log's error.
 _SHORTER, _GUESS_SIGMA = np.geomspace(0.66, 1.52, 9), 0.25
-_LIKELIHOOD = 2.0  # Its log, for each inlier. It would be 4 if matches erred independently.
+_LIKELIHOOD = 4.0  # Its log, for each inlier, as follows from the solver's kernel.
+_MORE = 80  # Landmarks that are sought in a piece.
+_SLANT = 0.015  # The share by which a depth changes from pixel to pixel, on a wall seen aslant.
 
 
 class Framing(NamedTuple):
@@ -102,18 +105,10 @@ def register_photo(
     )
     extent = Extent(top, bottom, 2 * math.atan(framing.zoom * math.tan(across / 2)))
     view = panorama.view.resampled(Raster(extent, photo.view.raster.shape), turn.T)
-    rays = (turn.T @ panorama.landmarks.rays).astype(np.float32)
-    columns, rows = pixel_at(view.raster.axes, *rays)
-    height, width = view.image.shape
-    inside = (
-        (columns > RADIUS) & (columns < width - RADIUS) & (rows > RADIUS) & (rows < height - RADIUS)
-    )
-    columns, rows = (np.rint(at[inside]).astype(np.int32) for at in (columns, rows))
-    landmarks = Landmarks(columns, rows, 0 * rows, rays[:, inside].copy(), view.raster.pixel)
+    landmarks, own = _landmarks(view, (turn.T @ panorama.landmarks.rays).astype(np.float32), depths)
     piece = Features(view, Raster(extent, photo.search.shape), landmarks=landmarks)
-    own = Depths(depths.typical, *(part[inside] for part in depths[1:]))
 
-    near = np.median(own.mean * landmarks.rays[0] ** -1) if inside.any() else 0.0
+    near = np.median(own.mean / landmarks.rays[0]) if len(landmarks) else 0.0
     far = 1 / max(float(near), depths.typical / 4)
     start = Pose3D((1 - framing.zoom) * far, 0.0, framing.lift * far)
     found = register_near(piece, photo, near_pose(piece, photo, own, start=start))
@@ -121,6 +116,38 @@ def register_photo(
     if photo.guesses_focal and found.estimate is not found.rough:
         estimate = _over_focal_lengths(estimate, far)
     return found._replace(estimate=_turned(estimate, turn), rough=_turned(found.rough, turn))
+
+
+def _landmarks(piece: View, rays: Floats, depths: Depths) -> tuple[Landmarks, Depths]:
+    """The panorama's that lie in a piece. They are few, so more take the depth of the nearest."""
+    (height, width), at = piece.image.shape, np.array(pixel_at(piece.raster.axes, *rays))
+    inside = ((at.T > RADIUS) & ((width - RADIUS, height - RADIUS) > at.T)).all(axis=1)
+    at, rays, (mean, sigma, guessed) = (
+        at[:, inside],
+        rays[:, inside],
+        (each[inside] for each in depths[1:]),
+    )
+    if (known := np.flatnonzero(guessed == 0)).size:
+        more = detect([piece], [_MORE], EDGES)
+        apart = np.hypot(more.columns[:, None] - at[0], more.rows[:, None] - at[1])
+        new = apart.min(axis=1) > RADIUS
+        nearest, pixels = (
+            known[apart[new][:, known].argmin(axis=1)],
+            apart[new][:, known].min(axis=1),
+        )
+        slant = _SLANT * pixels * np.maximum(mean[nearest], depths.typical / 2)
+        mean, sigma = (
+            np.append(mean, mean[nearest]),
+            np.append(sigma, np.hypot(sigma[nearest], slant)),
+        )
+        at, rays = (
+            np.hstack([at, [more.columns[new], more.rows[new]]]),
+            np.hstack([rays, more.rays[:, new]]),
+        )
+    columns, rows = np.rint(at).astype(np.int32)
+    landmarks = Landmarks(columns, rows, 0 * rows, np.ascontiguousarray(rays), piece.raster.pixel)
+    guessed = np.pad(guessed, (0, len(mean) - len(guessed)))
+    return landmarks, Depths(depths.typical, mean, sigma.astype(np.float32), guessed)
 
 
 def _over_focal_lengths(estimate: PoseEstimate, far: float) -> PoseEstimate:
