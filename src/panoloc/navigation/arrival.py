@@ -27,7 +27,7 @@ class Arrival:
 
     def is_there(self, aim: Aim, motion: Motion) -> bool:
         """For each frame near the goal. A robot that gets no nearer settles for less."""
-        left = aim.goal.estimate.parallax if aim.goal else math.inf
+        left = math.inf if aim.left is None else aim.left
         if left < self._nearest - LEAST_PARALLAX:
             self._nearest = left
             self._patience.renew()
@@ -41,7 +41,7 @@ class Arrival:
 
     def is_verified(self, aim: Aim, goal: int, seen: Observation, is_anchored: bool) -> bool:
         """The view is likelier by the goal than off the map, and the way here makes sense."""
-        if aim.goal is None or not is_anchored:
+        if aim.left is None or not is_anchored:
             return False
         near = self._site.graph.around(goal, BESIDE)
         return any(

@@ -8,25 +8,39 @@ much from one forward view to the next, so each is in that of the waypoint being
 import bisect
 import cmath
 import functools
+import itertools
 import math
+from typing import NamedTuple
 
 from panoloc.geometry import Pose, wrap
 from panoloc.localization.query import Query
 from panoloc.maps import Map
 from panoloc.navigation.routes import links_along, views_along
 from panoloc.navigation.trail import CLOSE_ENOUGH, CREEP, Aim
-from panoloc.registration.pairs import VIEW_STEP, Registration
+from panoloc.registration.features import Features
+from panoloc.registration.pairs import VIEW_STEP, Registration, register, views_apart
 
 _AHEAD = 2.0  # Distinct views.
 _LEAST_AHEAD = 0.1  # The point lies at least so far off, as in a turn on the spot.
 _MOST_ASKEW = 0.3  # Radians off the taught heading, beyond which too much leaves the view.
 _FULL_PACE_AHEAD = 0.3
 _BEND = 0.5  # Radians of bearing at which the robot should only turn.
-_ALIGNED = 5.0  # Landmarks that must align for a pose to steer by.
+# Landmarks that must align for a pose to steer by: if nothing speaks against it, and in any case.
+_ALIGNED, _CLEAR = 6.0, 14.0
+_AGREED = 0.15  # Radians and shares of the scene's distance.
+# Distinct views: between the frames that the way is reckoned from, and in all.
+_RECKONED, _UNSEEN = 0.4, 10.0
 _SURPRISE = 0.5  # Radians from the expected heading at which a match is some other wall.
 _LEVEL_WITH = 0.01  # A waypoint is passed from so far before it.
 _SOUGHT = 3  # Waypoints ahead that are tried when the nearest show nothing.
-DEBUG = False
+
+
+class _Known(NamedTuple):
+    """A recent frame, and its pose against the place at a position of the trail."""
+
+    features: Features
+    pose: Pose
+    at: int
 
 
 class ForwardTrail:
@@ -36,70 +50,107 @@ class ForwardTrail:
         self._site, self.places, self.at = site, places, 0
         self.views = views_along(site, places)
         self._yaw: float | None = None
+        self._known: _Known | None = None
+        self._last_seen, self._is_seen = 0, False
         self._step = functools.lru_cache(32)(self._read_step)
 
     def aim(self, query: Query) -> Aim | None:
         """None if the view is not of this part of the trail."""
-        end, seen = len(self.places) - 1, dict[int, Registration | None]()
-        for _ in range(2 * _SOUGHT):
-            located = self._locate(query, seen)
-            if located is None:
-                return None
-            robot, score = located
+        end, located = len(self.places) - 1, self._locate(query)
+        if located is None:
+            self._yaw = self._known = None
+            return None
+        robot, found = located
+        while True:
             coming = self._after(self.at)
             turn = self._leg(coming, self._after(coming))[0].yaw
             faces_on = robot.yaw * math.copysign(1, turn) > -_MOST_ASKEW
             if coming == end or robot.x < -_LEVEL_WITH or not faces_on:
                 break
-            self.at, self._yaw = coming, robot.yaw
-        else:
-            return None
-        if DEBUG:
-            print(
-                "   ",
-                self.places[self.at],
-                [f"{x:.2f}" for x in robot],
-                {self.places[k]: v and round(v.aligned) for k, v in seen.items()},
-            )
+            robot, self.at = self._seen_from(robot, coming, self._after(coming)), coming
+        coming, score = self._after(self.at), found.score
         self._yaw = robot.yaw + self._leg(self.at, coming)[0].yaw
-        goal = seen.get(end) if coming == end else None
+        if self._is_seen or views_apart(found.estimate.pose, query.capture.view.extent) > _RECKONED:
+            self._known = _Known(query.features, robot, coming)
         target, heading = self._target(robot, coming)
         way = target - complex(robot.x, robot.y)
         along = max((way * cmath.rect(1, -heading)).real, 0.0)
         way += cmath.rect(max(_LEAST_AHEAD - along, 0.0), heading)
         askew = min(max(wrap(cmath.phase(way) - heading), -_MOST_ASKEW), _MOST_ASKEW)
         bearing = wrap(heading + askew - robot.yaw)
-        pace = min(max(along / _FULL_PACE_AHEAD, CREEP), 1.0) * max(1 - (bearing / _BEND) ** 2, 0.0)
-        is_there = (
-            bool(goal)
-            and robot.x > -2 * _LEVEL_WITH
-            and math.hypot(robot.x, robot.y) < 2 * CLOSE_ENOUGH
+        pace = min(max(along / _FULL_PACE_AHEAD, CREEP), 1.0 if self._is_seen else CREEP) * max(
+            1 - (bearing / _BEND) ** 2, 0.0
         )
-        return Aim(bearing, CREEP if coming == end else pace, coming, score, is_there, goal)
+        if coming < end:
+            return Aim(bearing, pace, coming, score, False)
+        # Past the end there is no way back, and none on.
+        is_level, left = robot.x > -2 * _LEVEL_WITH, math.hypot(robot.x, robot.y)
+        return Aim(
+            bearing,
+            0.0 if is_level else CREEP,
+            end,
+            score,
+            is_level and self._is_seen and left < CLOSE_ENOUGH,
+            left,
+        )
 
-    def _locate(
-        self, query: Query, seen: dict[int, Registration | None]
-    ) -> tuple[Pose, float] | None:
-        """The robot's pose against the waypoint being approached, by whichever fits best."""
-        coming, at, best = self._after(self.at), self.at, None
+    @property
+    def turn_ahead(self) -> float:
+        """Radians by which the trail turns, as far as the robot could go on unseen."""
+        end = bisect.bisect(self.views, self.views[self.at] + 2 * _UNSEEN) - 1
+        return sum(
+            self._step(*pair)[0].yaw for pair in itertools.pairwise(self.places[self.at : end + 1])
+        )
+
+    def _locate(self, query: Query) -> tuple[Pose, Registration] | None:
+        """The robot's pose against the waypoint being approached, and the match that gives it.
+
+        Where the waypoints show too little, as where a wall has changed, it is reckoned from a
+        recent frame.
+        """
+        seen = self._by_waypoints(query)
+        reckoned = None if seen and seen[1].aligned >= _CLEAR else self._reckoned(query)
+        if seen and reckoned:
+            x, y, yaw = seen[0].step_to(reckoned[0])
+            seen = seen if math.hypot(x, y, yaw) < _AGREED else None
+        self._is_seen = seen is not None
+        self._last_seen = self.at if seen else self._last_seen
+        return seen or reckoned
+
+    def _by_waypoints(self, query: Query) -> tuple[Pose, Registration] | None:
+        at, best = self.at, None
         for count in range(2 + _SOUGHT):
-            if count > 1 and best:
-                break
-            if at not in seen:
-                seen[at] = self._registered(query, at)
+            while count > 1 and at < len(self.places) - 1 and self._is_bare(at):
+                at += 1
+            found = self._registered(query, at)
             # Near things have left the view of one that is passed, so it counts for less.
-            if (found := seen[at]) and (not best or found.aligned > 0.6 * best[0].aligned):
+            if found and (not best or found.aligned > 0.6 * best[0].aligned):
                 best = found, at
+            if (count and best) or at == len(self.places) - 1:
+                break
             at = self._after(at)
         if best is None:
             return None
-        found, at = best
-        step = found.estimate.step
-        if at < coming:
-            leg, growth = self._leg(at, coming)
-            return _scaled(leg.step_to(step), 1 / growth), found.score
-        leg, growth = self._leg(coming, at)
-        return leg.compose(_scaled(step, growth)), found.score
+        return self._seen_from(best[0].estimate.step, best[1], self._after(self.at)), best[0]
+
+    def _is_bare(self, at: int) -> bool:
+        return len(self._site.keyframe(self.places[at]).depths.mean) < 2 * _CLEAR
+
+    def _reckoned(self, query: Query) -> tuple[Pose, Registration] | None:
+        if not self._known or self.views[self.at] > self.views[self._last_seen] + _UNSEEN:
+            return None
+        features, pose, at = self._known
+        found = register(features, query.features)
+        if found.aligned < _CLEAR:
+            return None
+        return self._seen_from(pose.compose(found.estimate.step), at, self._after(self.at)), found
+
+    def _seen_from(self, pose: Pose, at: int, other: int) -> Pose:
+        """A pose against the place at one position, as it lies against that at another."""
+        leg, growth = self._leg(min(at, other), max(at, other))
+        if at < other:
+            return _scaled(leg.step_to(pose), 1 / growth)
+        return leg.compose(_scaled(pose, growth))
 
     def _registered(self, query: Query, at: int) -> Registration | None:
         expected = None if self._yaw is None else self._yaw - self._leg(self.at, at)[0].yaw
@@ -107,7 +158,11 @@ class ForwardTrail:
             return None
         found = query.register(self._site.keyframe(self.places[at]), expected)
         is_expected = expected is None or abs(found.estimate.pose.yaw - expected) < _SURPRISE
-        return found if found.aligned >= _ALIGNED and is_expected else None
+        return (
+            found
+            if found.aligned >= (_CLEAR if expected is None else _ALIGNED) and is_expected
+            else None
+        )
 
     def _target(self, robot: Pose, coming: int) -> tuple[complex, float]:
         """The point to head for; and the heading taught halfway there."""

@@ -7,26 +7,35 @@ motion that can hit nothing. Then it is lost.
 import math
 
 from panoloc.navigation.motion import Motion, length
+from panoloc.navigation.motors import TURN_GAIN
 from panoloc.navigation.trail import CREEP
 
 _BLIND_SECONDS, _BLIND_METRES = 2.0, 0.3  # At a creep, about a robot's own length.
 _LOOK = 0.4  # Radians of bearing: in the manual's loop, a turn slow enough not to blur.
 # Seconds of turning: a glance on, a longer one back, and then on round a whole circle.
-_GLANCES = (1.0, 1), (3.0, -1), (16.0, 1)
+_GLANCES = (0.6, 1), (1.8, -1), (14.0, 1)
 
 
 class Groping:
     def __init__(self) -> None:
         self._bearing: float | None = None
         self._blind = self._driven = self._looked = 0.0
+        self._passed: set[int] = set()
 
-    def note(self, bearing: float, is_progress: bool) -> None:
-        """The trail is in sight. Only new ground renews the time to look, or it might never end."""
-        self._bearing, self._blind, self._driven = bearing, 0.0, 0.0
+    def note(self, bearing: float, place: int, is_progress: bool) -> None:
+        """The trail is in sight, past this place. Only new ground renews a limit, or the robot
+        might never stop; and for looking round, only ground with a fix."""
+        # The last bearing before the trail is lost is the least sure.
+        self._bearing = (
+            bearing if self._bearing is None else self._bearing + (bearing - self._bearing) / 3
+        )
+        if place not in self._passed:
+            self._passed.add(place)
+            self._blind = self._driven = 0.0
         self._looked *= not is_progress
 
-    def advice(self, motion: Motion) -> tuple[float, float] | None:
-        """A bearing and a pace; None when all has been tried."""
+    def advice(self, motion: Motion, turn_ahead: float) -> tuple[float, float] | None:
+        """A bearing and a pace; None when all has been tried. The trail goes on to turn so far."""
         self._blind += motion.seconds
         self._driven += length(motion.driven) if motion.driven else 0.0
         if (
@@ -34,7 +43,9 @@ class Groping:
             and self._blind < _BLIND_SECONDS
             and self._driven < _BLIND_METRES
         ):
+            self._bearing *= math.exp(-motion.seconds * TURN_GAIN)  # The robot is turning to it.
             return self._bearing, CREEP
         self._looked += motion.seconds
-        side = next((side for until, side in _GLANCES if self._looked < until), None)
-        return (side * math.copysign(_LOOK, self._bearing or 1), 0.0) if side else None
+        glances = _GLANCES[-1:] if abs(turn_ahead) > _LOOK else _GLANCES
+        side = next((side for until, side in glances if self._looked < until), None)
+        return (side * math.copysign(_LOOK, turn_ahead), 0.0) if side else None

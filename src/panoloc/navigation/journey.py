@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 # A fix is on the trail if it lies within so many distinct views of the stretch of it that runs from
 # so many views behind the robot to so many ahead.
 _BESIDE, _BACK, _ON = 3, 3, 6
+_ON_IN_A_BEND = 20  # A forward camera passes so many in turning round before a bare wall.
 # With no fix, the robot goes a little further if the trail's own views match with this inlier
 # score.
 _SURE_SCORE = 0.25
@@ -76,13 +77,16 @@ class Journey:
             return Step.lost(fix)
 
         aim = None if seen.query.blank else self._aim(seen, fix)
+        turn_ahead = (
+            self._trail.turn_ahead if not aim and isinstance(self._trail, ForwardTrail) else 0.0
+        )
         if aim and self._trail:
             self._closer_look.forget()
             step = self._along(self._trail, aim, fix, seen, motion, mounting, is_anchored)
         elif (
             seen.query.kind != "panorama"
             and not seen.query.blank
-            and (groped := self._groping.advice(motion))
+            and (groped := self._groping.advice(motion, mounting.side * turn_ahead))
         ):
             step = Step(Status.GOING, fix, groped[0], _paced(groped[1], groped[0]))
         elif (
@@ -111,12 +115,12 @@ class Journey:
         self._plan.note_remaining(left)
         # Only a fix on new ground renews patience, or the robot could go to and fro for ever.
         is_progress = fix.place is not None and (places[trail.at], left) not in self._passed
-        self._groping.note(mounting.bearing(aim.bearing), is_progress)
+        self._groping.note(mounting.bearing(aim.bearing), places[trail.at], is_progress)
         if is_progress:
             self._passed.add((places[trail.at], left))
             self._doubt.renew()
 
-        if trail.views[-1] - trail.views[trail.at] > _BESIDE and not aim.goal:
+        if trail.views[-1] - trail.views[trail.at] > _BESIDE and aim.left is None:
             self._arrival.leave()
         elif self._arrival.is_there(aim, motion):
             if fix.place is None or not self._arrival.is_verified(
@@ -155,7 +159,8 @@ class Journey:
     def _aim_in_doubt(self, query: Query) -> Aim | None:
         """A little further, if this looks like where the robot ought to be."""
         trail = self._trail
-        if trail and trail.views[trail.at] > trail.views[self._last_sure] + _ON:
+        most = _ON if self._site.camera.extent.wraps else _ON_IN_A_BEND
+        if trail and trail.views[trail.at] > trail.views[self._last_sure] + most:
             return None
         aim = trail.aim(query) if trail else None
         return aim if aim and (aim.score >= _SURE_SCORE or query.kind == "forward") else None

@@ -41,7 +41,7 @@ class Aim(NamedTuple):
         pace: From 0 to 1; low at bends, off the trail and near its end.
         next: The position in the trail's places of the one being approached.
         score: The inlier score of the view against the trail's.
-        goal: The view against that of the trail's end, once the robot heads straight for it.
+        left: The way to the trail's end, once the robot heads straight for it.
     """
 
     bearing: float
@@ -49,7 +49,7 @@ class Aim(NamedTuple):
     next: int
     score: float
     arrived: bool
-    goal: Registration | None = None
+    left: float | None = None
 
 
 class _Waypoint(NamedTuple):
@@ -100,7 +100,7 @@ class Trail:
                 self._arrived or is_past or end.parallax < 1.5 * end.error * end.depths.typical
             )
             self._arrived = end.parallax < (CLOSE_ENOUGH if will_do else _ARRIVED)
-            return Aim(end.bearing_back, CREEP, next_at, last.score, self._arrived, last)
+            return Aim(end.bearing_back, CREEP, next_at, last.score, self._arrived, end.parallax)
         self._arrived = False
         target = _target(robot, points)
         pace = min(1.0, max(CREEP, abs(target - robot) / _FULL_PACE_AHEAD))
