@@ -71,7 +71,7 @@ def samples_of(name, mapped, queries, posed=True, is_right=None, **options):
             _, ranking, found, _ = verify(site, query, retrieve(site, query))
             terms = {at: each.terms for at, each in found.items()}
             if found and query.kind == "forward":
-                looks = confidence.appearance_terms(ranking)
+                looks = confidence.appearance_terms(site, ranking)
                 for at in likeliest(ranking, UNVERIFIED):
                     terms.setdefault(at, ("unverified", {k: v[at] for k, v in looks.items()}))
             places = (by_name[site.place(int(ranking.places[at])).frame] for at in terms)
@@ -139,10 +139,11 @@ def simulated_forward(seed):
     random, optics = np.random.default_rng(seed), Optics("forward")
     scene = (simulation.building, simulation.warehouse, simulation.corridor)[seed % 3]
     world = scene(seed=seed, bare=random.choice([0, 0.3]))
-    tour, later = world.tour(0.23), world.tour(0.23, offset=0.2)
+    spacing = (0.23, 0.4, 0.8, 1.5)[seed // 3 % 4]
+    tour, later = world.tour(spacing), world.tour(0.23, offset=0.2)
     count = min(len(tour) // 2, 120)
     mapped = list(Rig(world, optics, seed=seed).frames(tour[:count]))
-    asked = [*random.choice(len(later), 60), *random.choice(count, 30)]
+    asked = [*random.choice(len(later), 60), *random.choice(int((count - 1) * spacing / 0.23), 30)]
     poses = [later[at]._replace(yaw=later[at].yaw + random.normal(0, 0.12)) for at in asked]
     day = CHANGED if seed % 4 else Conditions()
     queries = list(Rig(world, optics, day, seed=seed + 1).frames(poses))
@@ -317,16 +318,11 @@ def main():
     jobs += [(from_route, *folders) for folders in options.route]
     jobs += [(from_tour, folder) for folder in options.tour]
     jobs += [(simulated, seed) for seed in seeds]
-    jobs += [
-        (make, seed)
-        for make in (simulated_tour, simulated_forward)
-        for seed in seeds[: len(seeds) // 2]
-    ]
+    jobs += [(simulated_tour, seed) for seed in seeds[: len(seeds) // 2]]
+    jobs += [(simulated_forward, seed) for seed in range(100, 100 + 2 * len(seeds))]
     with ProcessPoolExecutor(initializer=logging.disable, initargs=(logging.WARNING,)) as pool:
         samples = [each for job in [pool.submit(*job) for job in jobs] for each in job.result()]
-    import pickle
 
-    pickle.dump([tuple(s) for s in samples], open("/tmp/x/all.pk", "wb"))
     model = Model(samples)
     weights = model.fit()
     report(samples, model, weights)

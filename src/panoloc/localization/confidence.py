@@ -44,13 +44,16 @@ def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:
     return np.asarray(np.log(own["missed"] + (np.hypot(scores, 1) / chance) ** own["power"]))
 
 
-def appearance_terms(ranking: Ranking) -> dict[str, Doubles]:
+def appearance_terms(site: Map, ranking: Ranking) -> dict[str, Doubles]:
     """What the look alone says of each ranked place. A narrow view's landmarks say too little."""
     likeness = np.maximum(ranking.likeness, 0) + _LEAST_LIKENESS
+    standing, each = np.log(np.hypot(ranking.scores, 1)), np.ones(len(likeness))
     return {
-        "bias": np.ones(len(likeness)),
-        "standing": np.log(np.hypot(ranking.scores, 1)),
-        "crowd": np.full(len(likeness), math.log(math.hypot(ranking.crowd, 1))),
+        "bias": each,
+        "size": each * math.log(min(max(len(site), FEWEST_PLACES), FITTED_PLACES) / 100),
+        "standing": standing,
+        "standing_among_look_alikes": standing * site.header.look_alikes,
+        "crowd": each * math.log(math.hypot(ranking.crowd, 1)),
         "behind": np.log(likeness.max() / likeness),
     }
 
@@ -74,6 +77,8 @@ def terms_of(site: Map, keyframe: Keyframe, found: Registration, kind: str = "pa
         "corners": math.sqrt(found.corners),
         "missed": math.sqrt(found.missed),
         "share": found.share,  # Edges that align without their corners are a look-alike's.
+        # Poor light hides edges and corners alike, but a look-alike lacks only the corners.
+        "missed_in_good_light": math.sqrt(found.missed) * found.share,
         "look_alikes": site.header.look_alikes,
     }
     if kind == "forward":
@@ -86,7 +91,7 @@ def weighed(table: str, terms: Mapping[str, Any]) -> Any:
     return sum(WEIGHTS[table][name] * value for name, value in terms.items())
 
 
-def total_evidence(ranking: Ranking, verified: dict[int, float], kind: str) -> Doubles:
+def total_evidence(site: Map, ranking: Ranking, verified: dict[int, float], kind: str) -> Doubles:
     """For each ranked place, given the evidence for those at some positions, which were verified.
 
     A panorama's geometry says all that its look does, so a place that wasn't worth verifying has
@@ -96,6 +101,6 @@ def total_evidence(ranking: Ranking, verified: dict[int, float], kind: str) -> D
         return appearance_evidence(ranking.scores, ranking.crowd)
     evidence = np.full(len(ranking.places), min(*verified.values(), 0.0) + _UNVERIFIED)
     if kind == "forward":
-        evidence = weighed("unverified", appearance_terms(ranking))
+        evidence = weighed("unverified", appearance_terms(site, ranking))
     evidence[list(verified)] = list(verified.values())
     return evidence

@@ -145,7 +145,7 @@ def verify(
     if query.blank:
         return Observation(query, ranking, {}, np.full(len(ranking.places), -np.inf))
     if not site.keeps_views or not len(ranking.places):
-        return Observation(query, ranking, {}, total_evidence(ranking, {}, query.kind))
+        return Observation(query, ranking, {}, total_evidence(site, ranking, {}, query.kind))
     search = _Search(site, query, ranking, chance)
     search.near(worth_verifying(site, ranking) if order is None else order)
     for at in ranking.by_codes:
@@ -167,7 +167,7 @@ def verify(
         found = {at: each.beside(found.values()) for at, each in found.items()}
     evidence = {at: each.evidence for at, each in found.items()}
     return Observation(
-        query, search.ranking, found, total_evidence(search.ranking, evidence, query.kind)
+        query, search.ranking, found, total_evidence(site, search.ranking, evidence, query.kind)
     )
 
 
@@ -177,7 +177,7 @@ class _Search:
     def __init__(self, site: Map, query: Query, ranking: Ranking, chance: float) -> None:
         self._site, self._query, self.ranking = site, query, ranking
         self.hypotheses: dict[int, Hypothesis] = {}
-        self._looks = {} if query.kind == "panorama" else appearance_terms(ranking)
+        self._looks = {} if query.kind == "panorama" else appearance_terms(site, ranking)
         # In a larger map, a fit that is this good gains nothing from a wider search either.
         odds = max(chance, 1 / rivals(min(len(site), FITTED_PLACES)))
         self._enough = math.log(_SURE / min(odds, 1.0))
