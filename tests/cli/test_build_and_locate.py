@@ -219,6 +219,6 @@ def test_label_says_that_the_number_comes_first(command, floor):
 def test_a_table_fits_the_terminal(command, tour, queries, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
     text = command("evaluate", tour, queries, "--method", "hog", "--format", "table").out
-    lines = text.splitlines()[1:]
+    lines = [line for line in text.splitlines() if not line.startswith(str(queries))]
     assert max(map(len, lines)) <= 60
     assert sum(line.startswith("hog") for line in lines) > 1

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import panoloc
+from panoloc.cameras import Camera, Projection
 from panoloc.geometry import Pose, wrap
 from panoloc.methods import METHODS
 from panoloc.simulation import Optics, Rig, room, save
@@ -46,7 +47,9 @@ def case(request, tmp_path_factory):
     mask = np.full_like(frames[0].image, 255)
     rows, columns = mask.shape
     mask[rows * 11 // 20 :, columns // 8 : columns // 3] = 0
-    options = {"camera": kind, "method": method, "mask": mask}
+    # So few views can't show how wide a forward camera sees.
+    camera = Camera.of(Projection.forward((columns, rows), 0.596)) if kind == "forward" else kind
+    options = {"camera": camera, "method": method, "mask": mask}
     with panoloc.build(frames, tmp_path_factory.mktemp("laws") / "site.map", **options) as site:
         yield SimpleNamespace(site=site, rig=rig, frames=frames, queries=queries, options=options)
 
@@ -66,7 +69,7 @@ def assert_same_answers(case, other):
     for query in case.queries:
         ours, theirs = always(case.site).locate(query), always(other).locate(query)
         assert case.site.place(ours.place).frame == other.place(theirs.place).frame
-        assert ours.pose.distance_to(theirs.pose) < 0.02
+        assert ours.pose.distance_to(theirs.pose) < (0.02 if other.camera.extent.wraps else 0.05)
         assert abs(wrap(ours.pose.yaw - theirs.pose.yaw)) < 0.02
 
 

@@ -161,7 +161,7 @@ def test_another_resolution_is_taken_and_another_shape_refused(floor):
     larger = replace(frame, image=cv2.resize(frame.image, None, fx=2.5, fy=2.5))
     assert errors(floor.site, [larger])[0][0] < 0.05
     with pytest.raises(CameraError, match=frame.name):
-        panoloc.Locator(floor.site).locate(replace(frame, image=frame.image[:, :200]))
+        panoloc.Locator(floor.site).locate(replace(frame, image=frame.image[:, :400]))
 
 
 def test_a_360_photo_is_located_in_a_map_of_panoramas(floor):

@@ -143,7 +143,14 @@ def test_a_forward_camera_repeats_only_as_taught(tmp_path):
     assert last.status == "arrived" and robot.pose.distance_to(Pose(5.75, 0)) < 0.4
     with pytest.raises(RouteError, match="as taught"):
         Navigator(site, follow=0, reverse=True)
-    assert "unreachable" in [step.reason for _, step in Navigator(site, 0).run(images[12:])]
+    # With no way back, it looks round for one, and then gives up.
+    noisy = (
+        np.clip(images[12] + np.random.default_rng(n).normal(0, 2, images[12].shape), 0, 255)
+        for n in range(150)
+    )
+    steps = [step for _, step in Navigator(site, 0).run(image.astype(np.uint8) for image in noisy)]
+    assert steps[0].is_looking_round and steps[-1].reason == "unreachable"
+    assert not any(step.pace for step in steps)
 
 
 @pytest.fixture(scope="module")
@@ -154,7 +161,7 @@ def ahead(teach):
 def test_a_forward_camera_has_arrived_only_until_it_is_seen_elsewhere(ahead):
     navigator, blank = Navigator(ahead.map, 18), np.zeros_like(ahead.frames[0].image)
     *_, (_, past_it) = navigator.run(ahead.frames)
-    assert past_it.status == navigator.update(blank).status == "arrived"
+    assert past_it.status == "arrived" and navigator.update(blank).pace == 0
     again = [step for _, step in navigator.run(ahead.frames[:19])]
     assert again[5].status == "going" and again[5].remaining_places > 9
     assert again[-1].status == "arrived"

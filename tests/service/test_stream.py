@@ -113,7 +113,7 @@ def test_a_cancel_or_a_refused_order_drops_the_goal(moving, line, kind, fields, 
 def test_another_cameras_image_drops_the_goal_and_is_named_once(moving, line):
     square = line.rig.image(Pose(0, 0))[:, :128].copy()
     first, second = moving.show(square), moving.show(square)
-    assert is_zero(first["drive"]) and "as wide as high" in first["reply"].message
+    assert is_zero(first["drive"]) and "another camera" in first["reply"].message
     assert set(second) == {"state"} and second["state"].goal is None
 
 

@@ -22,6 +22,7 @@ type Terms = tuple[str, dict[str, float]]
 WEIGHTS: Weights = tomllib.loads((resources.files() / "confidence.toml").read_text("utf-8"))
 #: A tiny map is no surer of its few places than a map of this many.
 FEWEST_PLACES = 30
+_FEWEST_RIVALS = 100  # Even a tiny map may have one twin nearby, and one is enough.
 _UNVERIFIED = -4.0
 _LEAST_LIKENESS = 0.02
 #: The largest maps that the weights are fitted on.
@@ -34,7 +35,7 @@ def rivals(places: int) -> float:
     A large map's further places seldom pass both the search and verification, so they count for
     less. The power keeps the strangers that benchmarks/speed.py answers to about one in fifty.
     """
-    return float(max(min(places, FITTED_PLACES * (places / FITTED_PLACES) ** 0.25), FEWEST_PLACES))
+    return float(max(min(places, FITTED_PLACES * (places / FITTED_PLACES) ** 0.25), _FEWEST_RIVALS))
 
 
 def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:

@@ -21,6 +21,7 @@ _FADE, _SHORT_FADE, _SCATTER = 0.1, 0.3, 3.0
 # Distinct views in which a robot is taken to have left the map; and in which the usual odds are
 # learned, and forgotten, as when the light has changed.
 _LEAVING, _LEARNING, _FORGETTING = 4, 20, 200
+_MANY_MISSED = 15  # Corners. Simulated twin corridors lack 20 to 60.
 _TRUSTED = 0.95
 
 
@@ -30,11 +31,14 @@ class Credit:
         self._saved, self._off_map = -math.inf, 0.0
         self._usual: float | None = None
 
-    def chance(self, odds: float, *, follows: bool, is_new: bool, off_map: float) -> float:
+    def chance(
+        self, odds: float, missed: float, *, follows: bool, is_new: bool, off_map: float
+    ) -> float:
         """The probability that the track is on the map, and not on a look-alike of it.
 
         Args:
             odds: On the likeliest place, by this view alone.
+            missed: How many of its corners ought to have matched, and did not.
             follows: That place lies on from the last one.
             is_new: The view is a distinct one, and not much the same as the last.
             off_map: The filter's belief in that, after this view.
@@ -42,7 +46,8 @@ class Credit:
         if not follows:
             self._views.clear()
             self._saved = -math.inf
-        odds, usual = min(odds, _MOST), self._usual or 0.0
+        # A bare view falls short too, but only for want of anything to match.
+        odds, usual = min(odds, _MOST), (self._usual or 0.0) * min(missed / _MANY_MISSED, 1.0)
         # A repeated view takes the place of the one that it repeats.
         total, best = 0.0, -math.inf
         for count, each in enumerate(

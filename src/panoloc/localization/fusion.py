@@ -18,6 +18,7 @@ from panoloc.registration.pairs import VIEW_STEP
 _CANDIDATES = 20  # Papers on place recognition give recall at N up to this.
 _TRUSTED = 0.0  # The evidence from which a hypothesis' pose is worth having.
 _STICKY = 0.04  # A place is left only for one nearer by this share of the scene's distance.
+_LOOK = 8  # The power of its likeness that tells the nearest of some forward views, on real routes.
 _LONE_ERROR = 1.0  # Metres: the uncertainty at a place with no edge, so no spacing to go by.
 _UNMEASURED_TURN = 0.2  # Radians: the error of a yaw from appearance alone, or of a level camera.
 
@@ -74,8 +75,9 @@ def fuse(
     elif trusted and seen.query.kind != "forward":  # Whose depths are too rough to compare steps.
         apart = {at: h.found.estimate.parallax for at, h in trusted.items()}
     else:  # A place is left for one that is a third likelier.
+        weights = belief * np.maximum(ranking.likeness, 0.01) ** (_LOOK if trusted else 0)
         apart = {
-            at: -0.14 * math.log(belief[at] + 1e-300) for at in order[:3].tolist() if beside[at]
+            at: -0.14 * math.log(weights[at] + 1e-300) for at in np.flatnonzero(beside).tolist()
         }
     for at in np.flatnonzero(beside & (ranking.places == held)).tolist():
         if stands or at in apart:

@@ -9,11 +9,12 @@ import numpy as np
 from panoloc.geometry import Pose3D, wrap
 from panoloc.localization.ranking import Doubles
 from panoloc.maps import Keyframe
-from panoloc.registration.solver import PoseEstimate
+from panoloc.registration.solver import ROLLED, PoseEstimate
 
 # Two poses are one answer within this share of the scene's distance, and so many radians.
 _SAME_SPOT, _SAME_WAY = 0.3, 0.35
 _OWN_STEP = 0.1  # A keyframe's own pose errs as a step of this share of the scene's distance does.
+_TAKEN_AS_ROLLED = 0.07  # The same share for a step aside that nothing measured.
 _KERNEL = 6.0  # Standard errors. Six unknowns put even a right pose about 2.4 off.
 
 
@@ -37,6 +38,7 @@ class PoseHypothesis(NamedTuple):
         distance, turn = 1 / keyframe.depths.typical, np.zeros((6, 6))
         turn[:3, :3] = turn[3:, 3:] = keyframe.pose.rotation
         share = keyframe.quality.misfit * (estimate.parallax + _OWN_STEP) * poorness
+        share = max(share, _TAKEN_AS_ROLLED * (estimate.prior.aside == ROLLED))
         covariance = turn @ estimate.covariance @ turn.T
         covariance.flat[::7] += ((share * distance) ** 2,) * 3 + (share**2,) * 3
         return cls(keyframe.pose.compose(estimate.pose), covariance, distance)

@@ -138,8 +138,13 @@ class Tracker:
         near = graph.distances(self._likeliest, _FOLLOWS)
         beside = np.array([near.get(place, math.inf) <= BESIDE for place in places.tolist()])
         odds = np.logaddexp.reduce(seen.evidence[beside]) - math.log(rivals(len(self.map)))
+        missed = max(seen.hypotheses.values(), key=lambda each: each.evidence).found.missed
         chance = self._credit.chance(
-            float(odds), follows=before in near, is_new=is_new, off_map=1 - float(belief.sum())
+            float(odds),
+            missed,
+            follows=before in near,
+            is_new=is_new,
+            off_map=1 - float(belief.sum()),
         )
         return belief * min(chance / (belief.sum() + 1e-300), 1.0)
 

@@ -25,6 +25,7 @@ from panoloc.registration.pairs import (
     Registration,
     near_pose,
     register,
+    register_along,
     register_far,
     register_near,
 )
@@ -36,9 +37,11 @@ CLEAR_SCORE = 0.24
 _BASELINE = 0.04  # A shorter step, as a share of the scene's distance, measures no depth.
 # Radians by which a step's direction and yaw may differ between poses and views.
 _OFF_COURSE, _OFF_YAW = 0.7, 0.25
+_AS_ROLLED = 0.1  # Radians off its given course at which a forward step is measured again.
 # A pair whose scale is off the others' by this logarithm has a pose from a pass that disagrees.
 _ODD_SCALE = math.log(1.8)
 _SHARED = 6  # Landmarks that two steps must both measure, to compare their lengths.
+_MANY_LOOK_ALIKES = 0.25  # As in the most repetitive of the simulated buildings.
 _FADE = 1.2  # The inlier score falls by this share for each unit of parallax.
 
 
@@ -185,7 +188,10 @@ def confidence_in(site: Map, number: int, other: int) -> float:
     host = site.keyframe(number)
     match = register_far if host.features.is_sparse else register
     found = match(host.features, site.keyframe(other).features, host.depths)
-    odds = math.exp(weighed(*terms_of(site, host, found))) / rivals(len(site))
+    table, terms = terms_of(site, host, found)
+    if "look_alikes" in terms:  # The site has yet to show how many it has.
+        terms["look_alikes"] = _MANY_LOOK_ALIKES
+    odds = math.exp(weighed(table, terms)) / rivals(len(site))
     return odds / (1 + odds)
 
 
@@ -203,7 +209,12 @@ def _look_alike(site: Map, host: Keyframe, depths: Depths, other: int) -> float:
 def _registered(host: Keyframe, other: Keyframe, step: Pose3D | None) -> Registration:
     ours, theirs = host.features, other.features
     if not (ours.is_sparse and theirs.is_sparse):
-        return register(ours, theirs, None, None if step is None else step.yaw)
+        found = register(ours, theirs, None, None if step is None else step.yaw)
+        if step is None or ours.view.wraps or _angle(found.estimate.pose, step) < _AS_ROLLED:
+            return found
+        # A forward camera was taken to have rolled, and its poses say otherwise.
+        given = register_along(ours, theirs, step)
+        return given if given.aligned > max(found.aligned / 2, _SHARED) else found
     return register_far(ours, theirs, None, step and Course.along(step, is_given=True))
 
 

@@ -26,7 +26,7 @@ _NUMBERS = re.compile(r"[<>|][biufc]\d{1,2}")
 _KEY_TYPES = (np.float32, np.float64, np.int8)
 # What a place takes at the least, besides its key: its number, and its record.
 _PLACE_BYTES = 32
-_LOOK_ALIKES = 0.07  # Until a map has learned its own: the median of the sites tried.
+_LOOK_ALIKES = 0.12  # Until a map has learned its own: the median of the sites tried.
 
 
 class TooLargeError(ValueError):

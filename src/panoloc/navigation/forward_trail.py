@@ -64,7 +64,10 @@ class ForwardTrail:
         while True:
             coming = self._after(self.at)
             turn = self._leg(coming, self._after(coming))[0].yaw
-            faces_on = robot.yaw * math.copysign(1, turn) > -_MOST_ASKEW
+            # In a turn on the spot, only the heading tells how far the robot has come.
+            faces_on = robot.yaw * math.copysign(1, turn) > (
+                -_MOST_ASKEW if robot.x > 2 * _LEVEL_WITH else -abs(turn) / 2
+            )
             if coming == end or robot.x < -_LEVEL_WITH or not faces_on:
                 break
             robot, self.at = self._seen_from(robot, coming, self._after(coming)), coming
@@ -132,6 +135,11 @@ class ForwardTrail:
         if best is None:
             return None
         return self._seen_from(best[0].estimate.step, best[1], self._after(self.at)), best[0]
+
+    @property
+    def ends_unseen(self) -> bool:
+        """Whether the robot is near an end that shows too little to be known again."""
+        return self.views[-1] - self.views[self.at] < _UNSEEN / 2 and self._is_bare(-1)
 
     def _is_bare(self, at: int) -> bool:
         return len(self._site.keyframe(self.places[at]).depths.mean) < 2 * _CLEAR

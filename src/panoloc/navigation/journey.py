@@ -77,29 +77,35 @@ class Journey:
             return Step.lost(fix)
 
         aim = None if seen.query.blank else self._aim(seen, fix)
-        turn_ahead = (
-            self._trail.turn_ahead if not aim and isinstance(self._trail, ForwardTrail) else 0.0
-        )
         if aim and self._trail:
             self._closer_look.forget()
             step = self._along(self._trail, aim, fix, seen, motion, mounting, is_anchored)
-        elif (
-            seen.query.kind != "panorama"
-            and not seen.query.blank
-            and (groped := self._groping.advice(motion, mounting.side * turn_ahead))
-        ):
-            step = Step(Status.GOING, fix, groped[0], _paced(groped[1], groped[0]))
-        elif (
-            seen.query.kind == "panorama"
-            and (glimpse := self._closer_look.bearing(seen, fix)) is not None
-        ):
-            bearing = mounting.bearing(glimpse)
-            step = Step(Status.GOING, fix, bearing, _paced(CREEP, bearing))
         else:
-            step = Step.lost(fix, Trouble.UNREACHABLE if fix.place in self._cut_off else None)
+            trouble = Trouble.UNREACHABLE if fix.place in self._cut_off else None
+            step = self._off_the_trail(fix, seen, motion, mounting) or Step.lost(fix, trouble)
         if step.status == Status.GOING and fix.place is None:
             self._doubt.spend(motion)
         return step
+
+    def _off_the_trail(
+        self, fix: Fix, seen: Observation, motion: Motion, mounting: Mounting
+    ) -> Step | None:
+        """A way to get it in sight again, if there is one."""
+        if seen.query.kind == "panorama":
+            glimpse = self._closer_look.bearing(seen, fix)
+            advice = None if glimpse is None else (mounting.bearing(glimpse), CREEP)
+        else:
+            trail = self._trail if isinstance(self._trail, ForwardTrail) else None
+            if trail and trail.ends_unseen:
+                return Step.lost(fix, Trouble.UNVERIFIED)
+            turn = trail.turn_ahead if trail else 0.0
+            advice = (
+                None if seen.query.blank else self._groping.advice(motion, mounting.side * turn)
+            )
+        if advice is None:
+            return None
+        bearing, pace = advice
+        return Step(Status.GOING, fix, bearing, _paced(pace, bearing), is_looking_round=not pace)
 
     def _along(
         self,

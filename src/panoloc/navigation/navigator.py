@@ -6,7 +6,7 @@ from typing import Any
 
 from panoloc.cameras import CameraSpec
 from panoloc.cameras.camera import checked_forward
-from panoloc.errors import MethodError, RouteError
+from panoloc.errors import CameraError, MethodError, RouteError
 from panoloc.frame import Frame
 from panoloc.localization import MIN_CONFIDENCE, Tracker
 from panoloc.localization.query import Query
@@ -64,6 +64,7 @@ class Navigator:
         self._camera, self._given = camera, (forward, mirrored)
         self._motions, self._anchor = Motions(), Anchor(site)
         self._last: Step | None = None
+        self._kind = ""
         self._begin(None)
         if goal is not None:
             self.go_to(goal)
@@ -119,6 +120,11 @@ class Navigator:
     @one_thread
     def _step(self, frame: Frame, query: Query) -> Step:
         camera = self.tracker.read.camera([frame])
+        self._kind = self._kind or query.kind
+        if query.kind != self._kind:
+            raise CameraError(
+                f"{frame.name or 'the frame'}: it is another camera's than those before it"
+            )
         mounting = mounting_of(camera, *self._given)
         fix, seen = self.tracker.track(query, frame)
         motion = self._motions.to(frame, seen, mounting)

@@ -50,6 +50,8 @@ class Step:
         remaining_places, remaining_m: To the end. Metres need a map with poses. These three are
             None when lost or idle, and while the robot creeps towards a familiar view to get a fix.
         reason: One word for why it is lost; None unless it is.
+        is_looking_round: A forward camera sees nothing that it knows, and should turn on the spot.
+            The status is then "going", with a `pace` of 0.
     """
 
     status: Status
@@ -60,6 +62,7 @@ class Step:
     remaining_places: int | None = None
     remaining_m: float | None = None
     reason: Reason | Trouble | None = None
+    is_looking_round: bool = False
 
     @classmethod
     def lost(cls, fix: Fix, reason: Reason | Trouble | None = None) -> Step:

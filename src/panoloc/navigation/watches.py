@@ -44,7 +44,8 @@ class Watches:
             self._mirror.see(motion, last.bearing)
         trouble = self._odometry.see(motion)
         front = self._travel.see(motion, last is not None and last.pace > 0)
-        if front is None or not mounting.knows_forward:
+        # A narrow view measures a step aside too roughly for this.
+        if front is None or not mounting.knows_forward or query.kind != "panorama":
             return trouble
         if not self._has_warned:
             self._has_warned = True

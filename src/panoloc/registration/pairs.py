@@ -22,7 +22,7 @@ from panoloc.registration.far import Course, far_pose, find_course
 from panoloc.registration.features import Features
 from panoloc.registration.matches import SCORE, Floats, Matches
 from panoloc.registration.patches import search
-from panoloc.registration.solver import PoseEstimate, Prior, solve
+from panoloc.registration.solver import ROLLED, PoseEstimate, Prior, solve
 from panoloc.view import Extent
 
 #: In a panorama, 45 degrees to either side and 10 up and down.
@@ -44,10 +44,9 @@ _MATCHED = 0.1  # The inlier weight from which a landmark's match tells its dept
 _ALIGNMENT_REACH = 3.0  # Pixels.
 # Where a thorough search starts, as shares of the scene's distance. Near walls need the outer ones.
 _STARTS = ((0.0, 0.0), (0.4, 0.0), (-0.4, 0.0), (0.0, 0.4), (0.0, -0.4))
-# A forward view can't tell a step aside from a turn without depths. These are the standard errors
-# of that step: for a camera that rolled or was walked straight on, and for any other.
-_ROLLED, _ASIDE = 0.001, 0.15
-_PLACED = 0.3  # Radians, and shares of the scene's distance, by which such a pose may be off.
+# A forward view can't tell a step aside from a turn without depths, so it is taken to have rolled.
+_ASIDE = 0.15  # The standard error of that step where it can.
+_PLACED = 0.3  # Radians, and shares of the scene's distance, by which a photo's start may be off.
 _SWERVED = 1.15  # Where a camera did roll, a free fit seldom has so many times the inliers.
 _MEASURED = 0.25  # The share of a keyframe's depths that is enough to tell a step aside.
 _SCORE = attrgetter("score")
@@ -132,7 +131,7 @@ def near_pose(
     starts, aside = _STARTS[: None if thorough else 1], math.inf
     if not other.view.wraps:
         has_depths = known.guessed.sum() < (1 - _MEASURED) * len(known.guessed)
-        starts, aside = (starts, _ASIDE) if has_depths else (_STARTS[:3], _ROLLED)
+        starts, aside = (starts, _ASIDE) if has_depths else (_STARTS[:3], ROLLED)
     for yaw in rough_turns(reference, other) if yaws is None else yaws:
         matches, prior = search_patches(reference, other, yaw), Prior(Pose3D(yaw=yaw), aside=aside)
         for x, y in starts:
@@ -195,6 +194,18 @@ def register_near(reference: Features, other: Features, rough: PoseEstimate) -> 
     return refine(reference, other, rough)
 
 
+def register_along(reference: Features, other: Features, step: Pose3D) -> Registration:
+    """Where given poses say how it turned and which way it went, but not how far the scene is."""
+    matches, known = (
+        search_patches(reference, other, step.yaw),
+        Depths.unknown(reference.landmarks.rays),
+    )
+    way, prior = Course.along(step).pose, Prior.given(step, 1.0)._replace(position=Prior().position)
+    starts = (way.scaled(length) for length in (VIEW_STEP / 2, 2 * VIEW_STEP))
+    found = (solve(matches, known, prior._replace(pose=start), start) for start in starts)
+    return register_near(reference, other, max(found, key=_SCORE))
+
+
 def register_far(
     reference: Features, other: Features, depths: Depths | None = None, course: Course | None = None
 ) -> Registration:
@@ -233,7 +244,7 @@ def refine(
     matches, tried, corners = _aligned(reference, other, pose, depths, wanted)
     known = last.depths if other.view.wraps else last.depths.loosened()
     fine = solve(matches, known, last.prior, pose, depths, pixel / 2)
-    if last.prior.aside == _ROLLED:
+    if last.prior.aside == ROLLED:
         free = solve(
             matches, known, last.prior._replace(aside=_ASIDE), fine.pose, fine.fitted, 8 * pixel
         )

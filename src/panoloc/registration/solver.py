@@ -41,6 +41,8 @@ f32 = np.float32
 
 #: Radians by which the first round forgives every match, for a start from nowhere in particular.
 ROUGH = 0.2
+#: `Prior.aside` for a camera that rolled on wheels, or was walked straight on.
+ROLLED = 0.001
 _OUTLIER = f32(4)  # Standard errors at which a match has lost three quarters of its weight.
 _SECOND_PEAK = f32(0.02)  # The score that a match loses for each squared standard error it is off.
 _GUESSED_SCALE = 0.5  # The standard error of the guessed depths' common factor.
