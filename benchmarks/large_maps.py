@@ -14,7 +14,7 @@ import panoloc
 from panoloc.appearance.edges import CELL, ORIENTATIONS, edge_channels
 from panoloc.maps import Edge, Kind, Place, PoseSource, edit
 from panoloc.maps.editor import Packed
-from panoloc.maps.keyframes import pack_landmarks, pack_view
+from panoloc.maps.keyframes import pack_landmarks, pack_view, unpack_view
 from panoloc.methods.edges import describe_round
 from panoloc.registration.depth import Depths
 from panoloc.registration.features import Features
@@ -28,11 +28,11 @@ SITES_WITH_VIEWS = 120
 APART = 100
 
 
-def rearranged(images, site):
+def rearranged(images, site, cells=CELLS):
     """Images, or edge channels, as made-up site number `site` shows them."""
-    rng, cell = np.random.default_rng(site), images.shape[-1] // CELLS
-    cuts = (np.arange(1, SECTORS) + rng.uniform(-0.3, 0.3, SECTORS - 1)) * CELLS / SECTORS
-    turned = np.roll(images, cell * rng.integers(CELLS), axis=-1)
+    rng, cell = np.random.default_rng(site), images.shape[-1] // cells
+    cuts = (np.arange(1, SECTORS) + rng.uniform(-0.3, 0.3, SECTORS - 1)) * cells / SECTORS
+    turned = np.roll(images, cell * rng.integers(cells), axis=-1)
     sectors = np.split(turned, cell * cuts.astype(int), axis=-1)
     for n in rng.permutation(SECTORS)[: SECTORS // 2]:
         sectors[n] = sectors[n][..., ::-1]
@@ -43,8 +43,9 @@ def rearranged(images, site):
 
 def rearranged_keyframe(keyframe, site):
     """Its landmarks are its own, so that verifying it costs what a real one does."""
-    view = keyframe.features.coarse
-    image, mask = (rearranged(part, site) for part in (view.image, view.mask))
+    view = keyframe.features.coarse if keyframe.features.view.wraps else keyframe.features.view
+    cells = view.image.shape[1] // CELL
+    image, mask = (rearranged(part, site, cells) for part in (view.image, view.mask))
     features = Features(replace(view, image=image, mask=mask))
     depths = Depths.unknown(features.landmarks.rays, keyframe.depths.typical)
     landmarks = pack_landmarks(features.landmarks, depths, keyframe.quality)
@@ -65,11 +66,16 @@ def enlarge(real, path, count):
             number = first // size
             if number <= SITES_WITH_VIEWS:
                 packed.append([rearranged_keyframe(keyframe, number) for keyframe in keyframes])
-            records, moved = packed[(number - 1) % len(packed)], rearranged(channels, number)
+            records = packed[(number - 1) % len(packed)]
+            if site.camera.extent.wraps:
+                signatures = [describe_round(each) for each in rearranged(channels, number)]
+            else:
+                views = (unpack_view(each.view).resampled(site.camera.raster) for each in records)
+                signatures = [site.method.describe(view) for view in views]
             for n, keyframe in enumerate(keyframes[: count - first]):
                 pose = keyframe.pose._replace(x=keyframe.pose.x + APART * number)
                 place = Place(first + n, f"{number}/{n}", camera=pose, source=PoseSource.GIVEN)
-                site.add_place(place, describe_round(moved[n]), records[n])
+                site.add_place(place, signatures[n], records[n])
         # All at once, since each call reads the whole graph.
         step = panoloc.Pose3D(VIEW_STEP)
         site.connect(

@@ -9,6 +9,7 @@ from typing import Any
 from panoloc.appearance.sampling import Prior
 from panoloc.appearance.sampling_search import rank_windows
 from panoloc.frame import Frame
+from panoloc.localization import Locator
 from panoloc.mapping import build
 from panoloc.methods import METHODS
 from panoloc.navigation import Navigator
@@ -21,10 +22,13 @@ _DRIVE, _TOUR = 0.15, 1.2  # Metres between frames: near views, and views matche
 
 def compile_all(progress: Progress = silent) -> None:
     jobs = list(_jobs())
+    photo = next(frames[0] for frames, options in jobs if options["camera"] == "forward")
     with tempfile.TemporaryDirectory() as folder:
         for frames, options in progress(jobs, "Compiling", len(jobs)):
             with build(frames, Path(folder, "site.map"), overwrite=True, **options) as site:
                 Navigator(site).update(frames[0])
+                if site.keeps_views:
+                    Locator(site).locate(photo)
     rank_windows(Prior.fit(frame.image for frame in frames), 1, 2)
 
 

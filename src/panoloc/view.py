@@ -32,7 +32,8 @@ class Extent(NamedTuple):
     def widened(self, across: float) -> Extent:
         """That of the same forward view, if its lens were this wide."""
         gain = math.tan(across / 2) / math.tan(self.across / 2)
-        return Extent(*(math.atan(gain * math.tan(edge)) for edge in self[:2]), across)
+        top, bottom = (math.atan(gain * math.tan(edge)) for edge in self[:2])
+        return Extent(top, bottom, across)
 
 
 class Raster(NamedTuple):

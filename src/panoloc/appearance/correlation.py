@@ -20,7 +20,7 @@ def harmonics(rows: NDArray[np.float32], count: int, period: int = 0) -> NDArray
 
 
 def curves(cross_spectra: NDArray[np.complex64], steps: int) -> NDArray[np.float32]:
-    """From (harmonics, ...) terms, as for `best_turns`, to the correlation at (steps, ...) turns."""
+    """From (harmonics, ...) terms, as for `best_turns`, to (steps, ...) correlations."""
     waves, terms = (
         _inverse_waves(len(cross_spectra), steps),
         cross_spectra.reshape(len(cross_spectra), -1),

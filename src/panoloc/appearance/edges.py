@@ -41,7 +41,7 @@ def edge_channels(view: View, every: int = 1, *, centred: bool = True) -> Channe
 
 
 def less_surroundings(channels: Channels) -> Channels:
-    """Each cell less the mean of those round it. In a narrow view, any edge would else match any."""
+    """Each cell less the mean of those round it. Or in a narrow view, any edge matches any."""
     shown = channels.any(axis=0).astype(np.float32)
     *around, share = (
         cv2.GaussianBlur(each, (_AROUND,) * 2, _AROUND / 3) for each in (*channels, shown)

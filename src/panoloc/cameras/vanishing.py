@@ -26,7 +26,7 @@ _LEAST_LENGTH = 600  # Pixels of edges in all, which a few dozen views of a buil
 
 
 class _Edges(NamedTuple):
-    """(2, n) Middles in half widths, left and up; (2, n) unit normals; and (n,) lengths in pixels."""
+    """(2, n) Middles in half widths, left and up; (2, n) unit normals; (n,) lengths in pixels."""
 
     middles: Doubles
     normals: Doubles

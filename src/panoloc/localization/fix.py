@@ -28,7 +28,7 @@ class Reason(StrEnum):
     BLANK = "blank"
     #: It looks like nowhere on the map.
     UNMAPPED = "unmapped"
-    #: It probably shows a mapped place, but not surely enough, or several fit it.
+    #: It probably shows a mapped place, but not surely enough; or several fit it, as a bare wall.
     AMBIGUOUS = "ambiguous"
 
 

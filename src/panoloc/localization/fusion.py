@@ -57,7 +57,7 @@ def fuse(
     if best in poses:  # With no depths to go by, the right place may still leave the pose open.
         confidence *= -math.expm1(-((poses[best].distance / (poses[best].error + 1e-9)) ** 2))
     if confidence < min_confidence:
-        mapped = Reason.AMBIGUOUS if belief.sum() > 0.5 else Reason.UNMAPPED
+        mapped = Reason.AMBIGUOUS if belief.sum() > 0.5 or seen.query.is_bare else Reason.UNMAPPED
         reason = Reason.BLANK if seen.query.blank else mapped
         return Fix(confidence, candidates=_candidates(ranking, order), time=time, reason=reason)
 

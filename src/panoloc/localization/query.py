@@ -27,6 +27,7 @@ from panoloc.view import View
 
 #: How many frames a camera is worked out from.
 CAMERA_SAMPLES = 12
+_FEWEST_LANDMARKS = 20  # A skirting board alone gives about so many.
 
 
 class Query:
@@ -77,6 +78,11 @@ class Query:
         if detail is None or detail is self.capture.usual:
             return self.features
         return Features(detail, view.raster, zenith=zenith)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is a narrow view that could be of any plain wall."""
+        return self.kind != "panorama" and len(self.features.landmarks) < _FEWEST_LANDMARKS
 
     def shifted(self) -> Iterator[Query]:
         """With the top and the bottom of the view for its middle, where it is taller than a

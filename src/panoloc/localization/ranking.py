@@ -90,14 +90,13 @@ def _for_photo(
     similarity[hidden] = usual
     places = np.setdiff1d(np.union1d(np.argsort(-similarity)[:_PHOTO_SHORTLIST], also), hidden)
     likeness = (similarity[places] - usual) / (1 - usual)
-    scores, before = (
-        likeness.clip(0) / _PHOTO_SPREAD,
-        earlier and earlier.kind == "photo" and earlier.features,
-    )
-    familiarity = correlation(before, query.features) if before else 0.0
+    scores, familiarity = likeness.clip(0) / _PHOTO_SPREAD, 0.0
+    if earlier and earlier.kind == "photo":
+        familiarity = correlation(earlier.features, query.features)
+    crowd, own = _crowd(site, places, scores), framings[places]
     return Ranking(
-        places, similarity[places], framings[places, 0], likeness, scores, _crowd(site, places, scores), familiarity, {}, framings[places],
-    )  # fmt: skip
+        places, similarity[places], own[:, 0], likeness, scores, crowd, familiarity, {}, own
+    )
 
 
 def by_codes(site: Map, keypoints: Keypoints, hidden: Numbers, count: int = 0) -> dict[int, Course]:

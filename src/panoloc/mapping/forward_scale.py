@@ -1,8 +1,8 @@
 """What keeps the scale of a forward camera's map from running away.
 
-A step's length is carried on by the landmarks that the steps before and after it both see. A forward
-camera has few, and none in a turn before a wall, so about one length in seven is simply wrong. But
-whoever carries or drives a camera keeps to about one pace.
+A step's length is carried on by the landmarks that the steps before and after it both see. A
+forward camera has few, and none in a turn before a wall, so about one length in seven is simply
+wrong. But whoever carries or drives a camera keeps to about one pace.
 """
 
 import numpy as np
@@ -11,8 +11,8 @@ from panoloc.mapping import pose_graph
 from panoloc.mapping.pose_graph import UNKNOWNS, Doubles, Nodes, Term
 from panoloc.maps.graph import Numbers
 
-# Standard errors, as measured on real and rendered videos: of a step's direction and of its
-# length, as shares of it; of its turn, as a share of that and its length; and of the log of a growth.
+# Standard errors, from real and rendered videos: of a step's direction and of its length, as shares
+# of it; of its turn, as a share of that and its length; and of the log of a growth.
 _ACROSS, _ALONG, _TURN, _GROWTH = 0.03, 0.15, 0.06, 0.05
 _SETTLED = 0.005  # Of a growth from then on, or the scale would swell to close a loop.
 _PACE = 0.3  # Of the log of the pace, from one step to any other.

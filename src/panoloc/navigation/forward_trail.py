@@ -10,7 +10,6 @@ import cmath
 import functools
 import itertools
 import math
-from typing import NamedTuple
 
 from panoloc.geometry import Pose, wrap
 from panoloc.localization.query import Query
@@ -18,29 +17,22 @@ from panoloc.maps import Map
 from panoloc.navigation.routes import links_along, views_along
 from panoloc.navigation.trail import CLOSE_ENOUGH, CREEP, Aim
 from panoloc.registration.features import Features
-from panoloc.registration.pairs import VIEW_STEP, Registration, register, views_apart
+from panoloc.registration.pairs import VIEW_STEP, Registration, register
 
-_AHEAD = 2.0  # Distinct views.
+_AHEAD = 1.5  # Distinct views.
 _LEAST_AHEAD = 0.1  # The point lies at least so far off, as in a turn on the spot.
 _MOST_ASKEW = 0.3  # Radians off the taught heading, beyond which too much leaves the view.
 _FULL_PACE_AHEAD = 0.3
 _BEND = 0.5  # Radians of bearing at which the robot should only turn.
 # Landmarks that must align for a pose to steer by: if nothing speaks against it, and in any case.
 _ALIGNED, _CLEAR = 6.0, 14.0
+_CORNERS = 15.0  # Aligned corners that tell a step aside from a turn.
 _AGREED = 0.15  # Radians and shares of the scene's distance.
-# Distinct views: between the frames that the way is reckoned from, and in all.
-_RECKONED, _UNSEEN = 0.4, 10.0
+_MOST_UNSEEN = 0.5  # How far the robot may go by reckoning alone.
+_BARE_STRETCH = 20.0  # Distinct views that a turn before a bare wall may take.
 _SURPRISE = 0.5  # Radians from the expected heading at which a match is some other wall.
 _LEVEL_WITH = 0.01  # A waypoint is passed from so far before it.
 _SOUGHT = 3  # Waypoints ahead that are tried when the nearest show nothing.
-
-
-class _Known(NamedTuple):
-    """A recent frame, and its pose against the place at a position of the trail."""
-
-    features: Features
-    pose: Pose
-    at: int
 
 
 class ForwardTrail:
@@ -50,15 +42,15 @@ class ForwardTrail:
         self._site, self.places, self.at = site, places, 0
         self.views = views_along(site, places)
         self._yaw: float | None = None
-        self._known: _Known | None = None
-        self._last_seen, self._is_seen = 0, False
+        self._last: tuple[Features, Pose] | None = None
+        self._unseen = 0.0
         self._step = functools.lru_cache(32)(self._read_step)
 
     def aim(self, query: Query) -> Aim | None:
         """None if the view is not of this part of the trail."""
         end, located = len(self.places) - 1, self._locate(query)
         if located is None:
-            self._yaw = self._known = None
+            self._yaw = self._last = None
             return None
         robot, found = located
         while True:
@@ -73,15 +65,14 @@ class ForwardTrail:
             robot, self.at = self._seen_from(robot, coming, self._after(coming)), coming
         coming, score = self._after(self.at), found.score
         self._yaw = robot.yaw + self._leg(self.at, coming)[0].yaw
-        if self._is_seen or views_apart(found.estimate.pose, query.capture.view.extent) > _RECKONED:
-            self._known = _Known(query.features, robot, coming)
+        self._last = query.features, robot
         target, heading = self._target(robot, coming)
         way = target - complex(robot.x, robot.y)
         along = max((way * cmath.rect(1, -heading)).real, 0.0)
         way += cmath.rect(max(_LEAST_AHEAD - along, 0.0), heading)
         askew = min(max(wrap(cmath.phase(way) - heading), -_MOST_ASKEW), _MOST_ASKEW)
         bearing = wrap(heading + askew - robot.yaw)
-        pace = min(max(along / _FULL_PACE_AHEAD, CREEP), 1.0 if self._is_seen else CREEP) * max(
+        pace = min(max(along / _FULL_PACE_AHEAD, CREEP), CREEP if self._unseen else 1.0) * max(
             1 - (bearing / _BEND) ** 2, 0.0
         )
         if coming < end:
@@ -93,14 +84,14 @@ class ForwardTrail:
             0.0 if is_level else CREEP,
             end,
             score,
-            is_level and self._is_seen and left < CLOSE_ENOUGH,
+            is_level and not self._unseen and left < CLOSE_ENOUGH,
             left,
         )
 
     @property
     def turn_ahead(self) -> float:
         """Radians by which the trail turns, as far as the robot could go on unseen."""
-        end = bisect.bisect(self.views, self.views[self.at] + 2 * _UNSEEN) - 1
+        end = bisect.bisect(self.views, self.views[self.at] + _BARE_STRETCH) - 1
         return sum(
             self._step(*pair)[0].yaw for pair in itertools.pairwise(self.places[self.at : end + 1])
         )
@@ -108,17 +99,17 @@ class ForwardTrail:
     def _locate(self, query: Query) -> tuple[Pose, Registration] | None:
         """The robot's pose against the waypoint being approached, and the match that gives it.
 
-        Where the waypoints show too little, as where a wall has changed, it is reckoned from a
-        recent frame.
+        Where the waypoints show too little, as where a wall has changed, it is reckoned from the
+        last frame, for a short way.
         """
         seen = self._by_waypoints(query)
         reckoned = None if seen and seen[1].aligned >= _CLEAR else self._reckoned(query)
-        if seen and reckoned:
-            x, y, yaw = seen[0].step_to(reckoned[0])
-            seen = seen if math.hypot(x, y, yaw) < _AGREED else None
-        self._is_seen = seen is not None
-        self._last_seen = self.at if seen else self._last_seen
-        return seen or reckoned
+        if seen and reckoned and math.hypot(*reckoned[0].step_to(seen[0])) > _AGREED:
+            seen = None
+        self._unseen = (
+            0.0 if seen else self._unseen + (reckoned[1].estimate.parallax if reckoned else 0)
+        )
+        return seen or (reckoned if self._unseen < _MOST_UNSEEN else None)
 
     def _by_waypoints(self, query: Query) -> tuple[Pose, Registration] | None:
         at, best = self.at, None
@@ -134,24 +125,29 @@ class ForwardTrail:
             at = self._after(at)
         if best is None:
             return None
-        return self._seen_from(best[0].estimate.step, best[1], self._after(self.at)), best[0]
+        found, at = best
+        # Edges alone, such as a door's, fit a step aside as well as a turn. A turn is the safer
+        # guess: turning back leads the robot to the line in either case.
+        x, y, yaw = found.estimate.step
+        doubtful = y * max(1 - found.corners / _CORNERS, 0.0)
+        return self._seen_from(
+            Pose(x, y - doubtful, yaw + doubtful), at, self._after(self.at)
+        ), found
 
     @property
     def ends_unseen(self) -> bool:
         """Whether the robot is near an end that shows too little to be known again."""
-        return self.views[-1] - self.views[self.at] < _UNSEEN / 2 and self._is_bare(-1)
+        return self.views[-1] - self.views[self.at] < _BARE_STRETCH / 4 and self._is_bare(-1)
 
     def _is_bare(self, at: int) -> bool:
         return len(self._site.keyframe(self.places[at]).depths.mean) < 2 * _CLEAR
 
     def _reckoned(self, query: Query) -> tuple[Pose, Registration] | None:
-        if not self._known or self.views[self.at] > self.views[self._last_seen] + _UNSEEN:
+        if not self._last:
             return None
-        features, pose, at = self._known
+        features, pose = self._last
         found = register(features, query.features)
-        if found.aligned < _CLEAR:
-            return None
-        return self._seen_from(pose.compose(found.estimate.step), at, self._after(self.at)), found
+        return (pose.compose(found.estimate.step), found) if found.aligned >= _CLEAR else None
 
     def _seen_from(self, pose: Pose, at: int, other: int) -> Pose:
         """A pose against the place at one position, as it lies against that at another."""

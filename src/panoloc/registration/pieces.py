@@ -39,7 +39,7 @@ _KINDS, _ROWS_A_TERM, _CYCLES, _TURNS = 4, 3, 28, 80  # What is kept of the edge
 _COLUMNS = 128  # Of a panorama's, which hold the widest piece.
 _QUIET = 0.3  # Of the usual energy, so that a bare piece can't match well.
 _AT_ONCE = 64  # Panoramas, so that the work stays in the cache.
-# Focal lengths that are tried where one is only a guess: so many times shorter, and the log's error.
+# Where a focal length is only a guess: so many times shorter ones are tried; and its log's error.
 _SHORTER, _GUESS_SIGMA = np.geomspace(0.66, 1.52, 9), 0.25
 _LIKELIHOOD = 4.0  # Its log, for each inlier, as follows from the solver's kernel.
 _MORE = 80  # Landmarks that are sought in a piece.
@@ -185,10 +185,12 @@ def _tries(photo: Features, raster: Raster) -> tuple[Spectra, Spectra]:
     x, y, z = np.tensordot(levelling(photo.zenith).T.astype(np.float32), _rays(raster), 1)
     source, edges, areas = photo.coarse, [], []
     for zoom in _ZOOMS:
-        at = [np.float32(each) for each in pixel_at(source.raster.axes, x * zoom, y, z)]
-        image = cv2.remap(source.image, *at, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-        mask = cv2.remap(source.mask.view(np.uint8), *at, cv2.INTER_NEAREST).view(np.bool_)
-        channels = less_surroundings(edge_channels(View(image, mask, source.extent)))
+        at = np.array(pixel_at(source.raster.axes, x * zoom, y, z), np.float32)
+        image = cv2.remap(source.image, at[0], at[1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        mask = cv2.remap(source.mask.view(np.uint8), at[0], at[1], cv2.INTER_NEAREST).view(np.bool_)
+        channels = less_surroundings(
+            edge_channels(View(np.asarray(image, np.uint8), mask, source.extent))
+        )
         for lift in _LIFTS:
             part = slice(margin + lift, margin + lift + rows)
             edges.append(_reduced(channels[:, part]).reshape(-1, _COLUMNS // CELL))

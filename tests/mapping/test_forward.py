@@ -1,0 +1,83 @@
+"""A forward camera's width, depths and shape."""
+
+import math
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import panoloc
+from panoloc import Frame, Pose
+from panoloc.geometry import wrap
+from panoloc.simulation import CHANGED, Optics, Rig, room
+
+
+@pytest.fixture(scope="module")
+def lap(tmp_path_factory):
+    """Round a room, by a camera that is 80 degrees wide."""
+    world = room()
+    poses = world.tour(0.1)
+    frames = list(Rig(world, Optics("forward")).frames(poses))
+    with panoloc.build(frames, tmp_path_factory.mktemp("lap") / "site.map", thin=True) as site:
+        yield SimpleNamespace(world=world, poses=poses, frames=frames, site=site)
+
+
+def degrees_wide(site):
+    return math.degrees(site.camera.extent.across)
+
+
+def places_truth(lap, site):
+    true = {frame.name: frame.pose for frame in lap.frames}
+    return np.array([true[place.frame] for place in site.places()])
+
+
+def test_turns_show_the_width(lap):
+    assert degrees_wide(lap.site) == pytest.approx(80, abs=1.5)
+
+
+def test_exif_gives_it_and_a_straight_drive_leaves_the_guess(lap, tmp_path):
+    few = [Frame(frame.image) for frame in lap.frames[:3]]
+    with panoloc.build(few, tmp_path / "guess.map") as site:
+        assert degrees_wide(site) == pytest.approx(70)
+    with panoloc.build([replace(frame, focal=0.5) for frame in few], tmp_path / "exif.map") as site:
+        assert degrees_wide(site) == pytest.approx(90)
+
+
+def test_a_pose_is_measured_beside_the_line_on_another_day(lap):
+    rig, locator = Rig(lap.world, Optics("forward"), CHANGED, seed=1), panoloc.Locator(lap.site)
+    poses = [pose.compose(Pose(0.04, 0.15, 0.1)) for pose in lap.poses[3::9]]
+    fixes = [(locator.locate(rig.image(pose)).pose, pose) for pose in poses]
+    off = [(fix.distance_to(true), abs(wrap(fix.yaw - true.yaw))) for fix, true in fixes if fix]
+    assert len(off) >= 0.7 * len(poses) and (np.median(off, axis=0) < (0.04, 0.015)).all()
+
+
+def test_right_angles_show_the_width_and_the_images_a_shape(lap, tmp_path):
+    frames = [replace(frame, pose=None) for frame in lap.frames]
+    with panoloc.build(frames, tmp_path / "site.map", thin=True) as site:
+        assert degrees_wide(site) == pytest.approx(80, abs=3)
+        assert not site.shape_parts().any()
+        seen, true = (
+            site.place_table().cameras[:, :2] @ (1, 1j),
+            places_truth(lap, site)[:, :2] @ (1, 1j),
+        )
+    seen, true = seen - seen.mean(), true - true.mean()
+    off = seen * np.vdot(seen, true) / np.vdot(seen, seen) - true
+    assert np.sqrt(np.mean(abs(off) ** 2)) < 0.03 * abs(np.diff(true)).sum()
+
+
+@pytest.mark.parametrize("has_wheels", [False, True])
+def test_odometry_carries_the_shape_past_a_bare_wall(lap, tmp_path, caplog, has_wheels):
+    rng, frames = np.random.default_rng(0), []
+    for number, frame in enumerate(lap.frames[:60]):
+        wall = np.linspace(120, 160, 320) + rng.normal(0, 2, (240, 320))
+        image = wall.astype(np.uint8) if 25 <= number < 32 else frame.image
+        frames.append(Frame(image, name=frame.name, odometry=frame.pose if has_wheels else None))
+    with panoloc.build(frames, tmp_path / "site.map", thin=True, camera="forward") as site:
+        assert not site.graph.parts().any()
+        assert site.shape_parts().any() == ("parts" in caplog.text) == (not has_wheels)
+        if has_wheels:
+            true, last = places_truth(lap, site), site.place(len(site) - 1).pose
+            assert site.place(0).pose.distance_to(last) == pytest.approx(
+                math.dist(true[0, :2], true[-1, :2]), rel=0.1
+            )
