@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>panoloc_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Visual localization, and teach and repeat, with one cheap camera</description>
   <maintainer email="panoloc@example.org">The panoloc contributors</maintainer>
   <license>MIT</license>

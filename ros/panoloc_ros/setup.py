@@ -2,7 +2,7 @@ from setuptools import setup
 
 setup(
     name="panoloc_ros",
-    version="0.1.0",
+    version="0.2.0",
     python_requires=">=3.10",
     packages=["panoloc_ros"],
     data_files=[

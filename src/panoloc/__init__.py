@@ -13,7 +13,7 @@ lazy from panoloc.methods import Method
 lazy from panoloc.navigation import Homing, Navigator, Step, home, route
 lazy from panoloc.sources import read
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Fix",
     "Frame",

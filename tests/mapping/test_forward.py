@@ -81,3 +81,9 @@ def test_odometry_carries_the_shape_past_a_bare_wall(lap, tmp_path, caplog, has_
             assert site.place(0).pose.distance_to(last) == pytest.approx(
                 math.dist(true[0, :2], true[-1, :2]), rel=0.1
             )
+
+
+def test_maps_that_worked_out_other_widths_merge(lap, tmp_path):
+    panoloc.build(lap.frames[:3], tmp_path / "start.map").close()
+    with panoloc.merge([lap.site.path, tmp_path / "start.map"], tmp_path / "both.map") as site:
+        assert len(site.passes()) == 2 and not site.graph.parts().any()

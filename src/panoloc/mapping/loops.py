@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from panoloc.localization.confidence import rivals
 from panoloc.localization.query import Query
 from panoloc.localization.ranking import Doubles, Ranking, rerank, retrieve
 from panoloc.localization.tracker import Tracker
@@ -178,7 +179,7 @@ def _look_up(
     near = [
         h
         for n, h in seen.hypotheses.items()
-        if h.found.estimate.parallax <= _REACH and seen.evidence[n] > math.log(len(site))
+        if h.found.estimate.parallax <= _REACH and seen.evidence[n] > math.log(rivals(len(site)))
     ]
     revisits = []
     for keyframe, found, *_ in near:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from panoloc.cameras import Camera
 from panoloc.errors import MapError
 from panoloc.localization.query import Query
 from panoloc.mapping.linking import Linker
@@ -19,6 +20,7 @@ from panoloc.mapping.shape import Clues, find_poses
 from panoloc.mapping.user_links import user_edge
 from panoloc.maps import Edge, Kind, Map, MapEditor, Place
 from panoloc.maps.editor import Packed, create
+from panoloc.maps.keyframes import with_extent
 from panoloc.methods import MethodSpec, Signature
 from panoloc.phrases import counted, option
 from panoloc.progress import Progress, silent
@@ -84,16 +86,20 @@ class _Copied(NamedTuple):
     def query(self, at: int) -> Query:
         features, header = self.part.keyframe(at).features, self.site.header
         assert header.search is not None
-        detail = features.view if features.view.raster.shape != header.search.shape else None
-        return Query(
-            Capture(features.view.resampled(header.search), detail, zenith=features.zenith), header
-        )
+        view = features.view
+        if not view.wraps:  # It is the same camera, whichever width its own map worked out.
+            view = replace(view, extent=header.search.extent)
+        detail = view if view.raster.shape != header.search.shape else None
+        return Query(Capture(view.resampled(header.search), detail, zenith=features.zenith), header)
 
     def place(self, at: int) -> Place:
         return self.part.place(at)
 
     def keyframe(self, at: int) -> tuple[Place, Signature, Packed]:
-        return self.place(at), self.query(at).signature, Packed.of(self.part, at)
+        packed, extent = Packed.of(self.part, at), self.site.camera.extent
+        if not extent.wraps:
+            packed = packed._replace(view=with_extent(packed.view, extent))
+        return self.place(at), self.query(at).signature, packed
 
 
 def _add(site: MapEditor, part: Map, progress: Progress) -> None:
@@ -151,7 +157,7 @@ def _check_fit(first: Map, other: Map) -> None:
         reason = f"its method is set to {theirs.parameters}, not {ours.parameters}; use the same"
     elif not other.keeps_views:
         reason = f"it keeps no views to merge; {appending}"
-    elif not np.allclose(first.camera.extent, other.camera.extent, 0, _EXTENT_SLACK):
+    elif not _see_alike(first.camera, other.camera):
         reason = f"its camera sees other angles; {appending}, and {option('camera')}"
     elif first.has_poses != other.has_poses and not first.keeps_views:
         reason = f"only one of the maps has poses; give them to both, or {option('poses', 'none')}"
@@ -164,6 +170,15 @@ def _check_fit(first: Map, other: Map) -> None:
     else:
         return
     raise MapError(f"{other.path}: {reason}")
+
+
+def _see_alike(one: Camera, other: Camera) -> bool:
+    """Each map works out an uncalibrated forward camera's width anew, a little differently."""
+    is_worked_out = not any(
+        camera.optics.all_round or camera.optics.lenses for camera in (one, other)
+    )
+    extent = other.extent.widened(one.extent.across) if is_worked_out else other.extent
+    return bool(np.allclose(one.extent, extent, 0, _EXTENT_SLACK))
 
 
 def _check_apart(site: Map, part: Map, first: int) -> None:

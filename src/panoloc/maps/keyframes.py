@@ -108,6 +108,11 @@ def raster_of(record: bytes) -> Raster:
     return Raster(Extent(top, bottom, across), (rows, columns))
 
 
+def with_extent(record: bytes, extent: Extent) -> bytes:
+    """The same view, taken to cover other angles."""
+    return _VIEW.pack(*extent, *_VIEW.unpack_from(record)[3:]) + record[_VIEW.size :]
+
+
 def jpeg_of(record: bytes) -> bytes:
     return record[_VIEW.size + _VIEW.unpack_from(record)[-1] :]
 

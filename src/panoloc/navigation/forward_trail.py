@@ -7,17 +7,16 @@ much from one forward view to the next, so each is in that of the waypoint being
 
 import bisect
 import cmath
-import functools
 import itertools
 import math
 
 from panoloc.geometry import Pose, wrap
 from panoloc.localization.query import Query
 from panoloc.maps import Map
-from panoloc.navigation.routes import links_along, views_along
+from panoloc.navigation.legs import Legs
 from panoloc.navigation.trail import CLOSE_ENOUGH, CREEP, Aim
 from panoloc.registration.features import Features
-from panoloc.registration.pairs import VIEW_STEP, Registration, register
+from panoloc.registration.pairs import Registration, register
 
 _AHEAD = 1.5  # Distinct views.
 _LEAST_AHEAD = 0.1  # The point lies at least so far off, as in a turn on the spot.
@@ -40,11 +39,11 @@ class ForwardTrail:
 
     def __init__(self, site: Map, places: list[int]) -> None:
         self._site, self.places, self.at = site, places, 0
-        self.views = views_along(site, places)
+        self._legs = Legs(site, places)
+        self.views = self._legs.views
         self._yaw: float | None = None
         self._last: tuple[Features, Pose] | None = None
         self._unseen = 0.0
-        self._step = functools.lru_cache(32)(self._read_step)
 
     def aim(self, query: Query) -> Aim | None:
         """None if the view is not of this part of the trail."""
@@ -52,48 +51,48 @@ class ForwardTrail:
         if located is None:
             self._yaw = self._last = None
             return None
-        robot, found = located
-        while True:
-            coming = self._after(self.at)
-            turn = self._leg(coming, self._after(coming))[0].yaw
-            # In a turn on the spot, only the heading tells how far the robot has come.
-            faces_on = robot.yaw * math.copysign(1, turn) > (
-                -_MOST_ASKEW if robot.x > 2 * _LEVEL_WITH else -abs(turn) / 2
-            )
-            if coming == end or robot.x < -_LEVEL_WITH or not faces_on:
-                break
-            robot, self.at = self._seen_from(robot, coming, self._after(coming)), coming
-        coming, score = self._after(self.at), found.score
-        self._yaw = robot.yaw + self._leg(self.at, coming)[0].yaw
+        robot = self._passing(located[0])
+        coming, score = self._legs.after(self.at), located[1].score
+        self._yaw = robot.yaw + self._legs.between(self.at, coming)[0].yaw
         self._last = query.features, robot
+        bearing, pace = self._pursuit(robot, coming)
+        if coming < end:
+            return Aim(bearing, pace, coming, score, False)
+        # Past the end there is no way back, and none on.
+        is_level, left = robot.x > -2 * _LEVEL_WITH, math.hypot(robot.x, robot.y)
+        is_there = is_level and not self._unseen and left < CLOSE_ENOUGH
+        return Aim(bearing, 0.0 if is_level else CREEP, end, score, is_there, left)
+
+    def _passing(self, robot: Pose) -> Pose:
+        """Move on past the waypoints that it has reached. Gives its pose against the next."""
+        legs = self._legs
+        while (coming := legs.after(self.at)) < len(self.places) - 1 and robot.x >= -_LEVEL_WITH:
+            # In a turn on the spot, only the heading tells how far the robot has come.
+            turn = legs.between(coming, legs.after(coming))[0].yaw
+            short = _MOST_ASKEW if robot.x > 2 * _LEVEL_WITH else abs(turn) / 2
+            if robot.yaw * math.copysign(1, turn) <= -short:
+                break
+            robot, self.at = legs.seen_from(robot, coming, legs.after(coming)), coming
+        return robot
+
+    def _pursuit(self, robot: Pose, coming: int) -> tuple[float, float]:
+        """The bearing and the pace."""
         target, heading = self._target(robot, coming)
         way = target - complex(robot.x, robot.y)
         along = max((way * cmath.rect(1, -heading)).real, 0.0)
         way += cmath.rect(max(_LEAST_AHEAD - along, 0.0), heading)
         askew = min(max(wrap(cmath.phase(way) - heading), -_MOST_ASKEW), _MOST_ASKEW)
         bearing = wrap(heading + askew - robot.yaw)
-        pace = min(max(along / _FULL_PACE_AHEAD, CREEP), CREEP if self._unseen else 1.0) * max(
-            1 - (bearing / _BEND) ** 2, 0.0
-        )
-        if coming < end:
-            return Aim(bearing, pace, coming, score, False)
-        # Past the end there is no way back, and none on.
-        is_level, left = robot.x > -2 * _LEVEL_WITH, math.hypot(robot.x, robot.y)
-        return Aim(
-            bearing,
-            0.0 if is_level else CREEP,
-            end,
-            score,
-            is_level and not self._unseen and left < CLOSE_ENOUGH,
-            left,
-        )
+        pace = CREEP if self._unseen else min(max(along / _FULL_PACE_AHEAD, CREEP), 1.0)
+        return bearing, pace * max(1 - (bearing / _BEND) ** 2, 0.0)
 
     @property
     def turn_ahead(self) -> float:
         """Radians by which the trail turns, as far as the robot could go on unseen."""
         end = bisect.bisect(self.views, self.views[self.at] + _BARE_STRETCH) - 1
         return sum(
-            self._step(*pair)[0].yaw for pair in itertools.pairwise(self.places[self.at : end + 1])
+            self._legs.step(*pair)[0].yaw
+            for pair in itertools.pairwise(self.places[self.at : end + 1])
         )
 
     def _locate(self, query: Query) -> tuple[Pose, Registration] | None:
@@ -122,7 +121,7 @@ class ForwardTrail:
                 best = found, at
             if (count and best) or at == len(self.places) - 1:
                 break
-            at = self._after(at)
+            at = self._legs.after(at)
         if best is None:
             return None
         found, at = best
@@ -130,8 +129,8 @@ class ForwardTrail:
         # guess: turning back leads the robot to the line in either case.
         x, y, yaw = found.estimate.step
         doubtful = y * max(1 - found.corners / _CORNERS, 0.0)
-        return self._seen_from(
-            Pose(x, y - doubtful, yaw + doubtful), at, self._after(self.at)
+        return self._legs.seen_from(
+            Pose(x, y - doubtful, yaw + doubtful), at, self._legs.after(self.at)
         ), found
 
     @property
@@ -149,15 +148,8 @@ class ForwardTrail:
         found = register(features, query.features)
         return (pose.compose(found.estimate.step), found) if found.aligned >= _CLEAR else None
 
-    def _seen_from(self, pose: Pose, at: int, other: int) -> Pose:
-        """A pose against the place at one position, as it lies against that at another."""
-        leg, growth = self._leg(min(at, other), max(at, other))
-        if at < other:
-            return _scaled(leg.step_to(pose), 1 / growth)
-        return leg.compose(_scaled(pose, growth))
-
     def _registered(self, query: Query, at: int) -> Registration | None:
-        expected = None if self._yaw is None else self._yaw - self._leg(self.at, at)[0].yaw
+        expected = None if self._yaw is None else self._yaw - self._legs.between(self.at, at)[0].yaw
         if expected is not None and abs(expected) > self._site.camera.extent.across * 0.7:
             return None
         found = query.register(self._site.keyframe(self.places[at]), expected)
@@ -170,48 +162,9 @@ class ForwardTrail:
 
     def _target(self, robot: Pose, coming: int) -> tuple[complex, float]:
         """The point to head for; and the heading taught halfway there."""
-        leg, growth = self._leg(self.at, coming)
+        leg, growth = self._legs.between(self.at, coming)
         left = min(max(-robot.x * growth / (math.hypot(leg.x, leg.y) + 1e-6), 0.0), 1.0)
         here = self.views[coming] - left * (self.views[coming] - self.views[self.at])
-        return self._pose_at(here + _AHEAD, coming)[0], self._pose_at(here + _AHEAD / 2, coming)[1]
-
-    def _pose_at(self, views: float, origin: int) -> tuple[complex, float]:
-        """So far along the trail, from the place at `origin`. Before it, that place's own."""
-        after = min(max(bisect.bisect(self.views, views), origin + 1), len(self.places) - 1)
-        before = max(after - 1, origin)
-        share = (views - self.views[before]) / (self.views[after] - self.views[before] + 1e-9)
-        share, (start, _), (end, _) = (
-            min(max(share, 0), 1),
-            self._leg(origin, before),
-            self._leg(origin, after),
-        )
-        x, y, yaw = (a + share * (b - a) for a, b in zip(start, end, strict=True))
-        return complex(x, y), yaw
-
-    def _after(self, at: int) -> int:
-        """The position about one distinct view on."""
-        return min(bisect.bisect(self.views, self.views[at] + 0.7), len(self.places) - 1)
-
-    def _leg(self, start: int, end: int) -> tuple[Pose, float]:
-        """From one position to a later one; and how many times further the scene is there."""
-        pose, growth = Pose(0, 0), 1.0
-        for at in range(start, end):
-            step, grown = self._step(*self.places[at : at + 2])
-            pose, growth = pose.compose(_scaled(step, growth)), growth * grown
-        return pose, growth
-
-    def _read_step(self, start: int, end: int) -> tuple[Pose, float]:
-        number = self._site.graph.edges_at(start).get(end)
-        edge = None if number is None else self._site.edge(number)
-        if edge is None or not edge.information.any():
-            [link] = links_along(self._site, [start, end])
-            step = cmath.rect(VIEW_STEP / 2, link.bearing)
-            return Pose(step.real, step.imag, link.turn), 1.0
-        growth = min(max(math.exp(edge.growth), 0.6), 1.6)
-        if edge.start == start:
-            return edge.pose.planar, growth
-        return _scaled(edge.pose.inverse().planar, 1 / growth), 1 / growth
-
-
-def _scaled(step: Pose, factor: float) -> Pose:
-    return Pose(step.x * factor, step.y * factor, step.yaw)
+        return self._legs.pose_at(here + _AHEAD, coming)[0], self._legs.pose_at(
+            here + _AHEAD / 2, coming
+        )[1]
