@@ -75,6 +75,7 @@ def test_a_video_becomes_a_plan(name, walk, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for copy in "walk.mp4", "run.mp4":
         shutil.copy(walk, copy)
+    cv2.imwrite("photo.jpg", Rig(room(), Optics("forward")).image(room().tour(0.15)[5]))
     for _, text in blocks(ROOT / name):
         for arguments in commands(text):
             result = command(*arguments)
