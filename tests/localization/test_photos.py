@@ -74,6 +74,16 @@ def test_each_photo_of_a_folder_may_have_its_own_camera(home, command, tmp_path)
     assert {kind for kind, _ in off} == {0, 1} and np.median([metres for _, metres in off]) < 0.12
 
 
+def test_a_lone_portrait_is_no_stray_and_shows_in_the_report(home, command, tmp_path):
+    folder, page = tmp_path / "photos", tmp_path / "photos.html"
+    folder.mkdir()
+    for number, image in enumerate(home.images[:5]):
+        Image.fromarray(image[:, 140:500] if number == 3 else image).save(folder / f"{number}.png")
+    for options in (), ("--report", page):
+        assert len(command("locate", home.site.path, folder, *options).rows) == 5
+    assert "3.png" in page.read_text(encoding="utf-8")
+
+
 def test_a_bare_wall_is_ambiguous_and_another_site_unmapped(home):
     shade = np.linspace(150, 180, 640) + np.random.default_rng(0).normal(0, 2, (480, 640))
     assert Locator(home.site).locate(shade.astype(np.uint8)).reason == "ambiguous"

@@ -17,8 +17,6 @@ from panoloc.phrases import counted
 from panoloc.report.cells import Cell
 lazy from panoloc.frame import Frame
 lazy from panoloc.localization import MIN_CONFIDENCE, Fix, Locator, Tracker
-lazy from panoloc.localization.ranking import retrieve
-lazy from panoloc.localization.verification import verify
 lazy from panoloc.maps import Map
 lazy from panoloc.maps.summary import Summary
 lazy from panoloc.report.map_page import write_map_report
@@ -102,12 +100,12 @@ def _recorded(
     finder: Locator | Tracker, frames: Source, queries: Queries
 ) -> Iterator[tuple[Frame, Fix]]:
     """As `finder.run`, keeping what each frame matched."""
+    if isinstance(finder, Locator):
+        frames = finder.read.singly(frames)
     for frame, query in finder.read.ahead(frames, lambda query: query):
-        if isinstance(finder, Tracker):
-            fix, seen = finder.track(query, frame)
-        else:
-            fix = finder.locate_query(query)
-            seen = verify(finder.map, query, retrieve(finder.map, query))
+        fix, seen = (
+            finder.track(query, frame) if isinstance(finder, Tracker) else finder.observe(query)
+        )
         queries.add(frame, fix, seen)
         yield frame, fix
 

@@ -22,7 +22,7 @@ type Terms = tuple[str, dict[str, float]]
 WEIGHTS: Weights = tomllib.loads((resources.files() / "confidence.toml").read_text("utf-8"))
 #: A tiny map is no surer of its few places than a map of this many.
 FEWEST_PLACES = 30
-_FEWEST_RIVALS = 100  # Even a tiny map may have one twin nearby, and one is enough.
+_FEWEST_RIVALS = 70  # Even a tiny map may have one twin nearby, and one is enough.
 _UNVERIFIED = -4.0
 _LEAST_LIKENESS = 0.02
 #: The largest maps that the weights are fitted on.

@@ -61,7 +61,7 @@ def fuse(
         reason = Reason.BLANK if seen.query.blank else mapped
         return Fix(confidence, candidates=_candidates(ranking, order), time=time, reason=reason)
 
-    trusted = {at: h for at, h in trusted.items() if beside[at]}
+    trusted = _finest({at: h for at, h in trusted.items() if beside[at]})
     fused = (
         fused_pose([poses[at] for at in trusted])
         if trusted.keys() <= poses.keys() and trusted
@@ -92,6 +92,17 @@ def fuse(
         fused,
         Fix(confidence, candidates[0].place, candidates=candidates, time=time),
     )
+
+
+def _finest(hypotheses: dict[int, Hypothesis]) -> dict[int, Hypothesis]:
+    """Without those by codes, unless they outdo those by patches."""
+    near = [each.found for each in hypotheses.values() if each.found.consensus is None]
+    best = max(near, key=lambda found: found.aligned, default=None)
+    return {
+        at: each
+        for at, each in hypotheses.items()
+        if each.found.consensus is None or best is None or each.found.outdoes(best)
+    }
 
 
 def _one_answer(

@@ -9,7 +9,7 @@ from panoloc.localization.fix import MIN_CONFIDENCE, Fix, checked_confidence
 from panoloc.localization.fusion import fuse
 from panoloc.localization.query import Query, Reader
 from panoloc.localization.ranking import retrieve
-from panoloc.localization.verification import verify
+from panoloc.localization.verification import Observation, verify
 from panoloc.maps import Map
 from panoloc.maps.graph import Numbers
 from panoloc.maps.map import NO_PLACES
@@ -37,11 +37,14 @@ class Locator:
 
     def run(self, source: Any) -> Iterator[tuple[Frame, Fix]]:
         """Each frame of whatever `read` takes, with its fix. Files are located on every core."""
-        return self.read.ahead(read(source, grey=True), self.locate_query)
+        return self.read.ahead(self.read.singly(read(source, grey=True)), self.locate_query)
 
-    @one_thread
     def locate_query(self, query: Query, hidden: Numbers = NO_PLACES) -> Fix:
         """`hidden` places are left out, so that a map can test itself."""
-        ranking = retrieve(self.map, query, hidden=hidden)
-        observation = verify(self.map, query, ranking, hidden=hidden)
-        return fuse(self.map, observation, observation.belief(len(self.map)), self.min_confidence)
+        return self.observe(query, hidden)[0]
+
+    @one_thread
+    def observe(self, query: Query, hidden: Numbers = NO_PLACES) -> tuple[Fix, Observation]:
+        """The same, with all that the view said."""
+        seen = verify(self.map, query, retrieve(self.map, query, hidden=hidden), hidden=hidden)
+        return fuse(self.map, seen, seen.belief(len(self.map)), self.min_confidence), seen

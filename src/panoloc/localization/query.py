@@ -22,6 +22,7 @@ from panoloc.registration.levelling import UP, Direction
 from panoloc.registration.pairs import Registration, register
 from panoloc.registration.pieces import Framing, register_photo, slide, spectrum_of
 from panoloc.sources import Source, as_frame
+from panoloc.sources.files import ImageFiles
 from panoloc.threads import one_thread
 from panoloc.view import View
 
@@ -157,6 +158,13 @@ class Reader:
                     camera, frame.image, header.search, header.detail, known_up(camera, frame), up
                 )
         return Query(captured, header, frame.time, guesses_focal=camera.optics.is_guess)
+
+    def singly(self, frames: Source) -> Source:
+        """For separate images. Among photos, one of another shape is no stray."""
+        if self._takes_photos and isinstance(frames, ImageFiles):
+            samples = frames.sample(CAMERA_SAMPLES if self._camera is None else 1)
+            frames.keeps_strays = not self.camera(samples).extent.wraps
+        return frames
 
     def ahead[Result](
         self, frames: Source, work: Callable[[Query], Result]

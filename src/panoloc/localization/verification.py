@@ -28,6 +28,7 @@ from panoloc.maps import Keyframe, Map
 from panoloc.maps.graph import Numbers
 from panoloc.maps.map import NO_PLACES
 from panoloc.registration.pairs import (
+    GOOD_SCORE,
     Registration,
     near_pose,
     register_far,
@@ -158,7 +159,7 @@ def verify(
         widen
         and query.kind == "panorama"
         and len(site.code_index.codes) < len(site)
-        and not search.is_sure
+        and not (search.is_sure or search.fits(GOOD_SCORE))
     ):
         search.at_other_heights(hidden)
         is_wide = True
@@ -186,14 +187,16 @@ class _Search:
     def is_sure(self) -> bool:
         return any(each.evidence > self._enough for each in self.hypotheses.values())
 
+    def fits(self, least: float) -> bool:
+        """Whether the patch search has reached this inlier score."""
+        return any(each.found.rough.score >= least for each in self.hypotheses.values())
+
     def near(self, order: Sequence[int]) -> None:
         """By the patch search. After a close fit, only a rival elsewhere can change the answer."""
         site, places = self._site, self.ranking.places
         beside = site.graph.around(int(places[order[0]]), BESIDE) if order[FEWEST:] else NO_PLACES
         for count, at in enumerate(order):
-            is_close = self._query.kind == "forward" or any(
-                each.found.rough.score >= _CLOSE_FIT for each in self.hypotheses.values()
-            )
+            is_close = self._query.kind == "forward" or self.fits(_CLOSE_FIT)
             is_sparse = self._query.kind == "panorama" and places[at] in site.code_index.codes
             if not (
                 (count >= FEWEST and places[at] in beside and is_close and self.is_sure)
@@ -229,5 +232,5 @@ class _Search:
         table, terms = terms_of(self._site, keyframe, found, query.kind)
         terms |= {name: float(each[at]) for name, each in self._looks.items()}
         hypothesis = Hypothesis.of(keyframe, found, (table, terms))
-        if at not in self.hypotheses or hypothesis.evidence > self.hypotheses[at].evidence:
+        if at not in self.hypotheses or found.outdoes(self.hypotheses[at].found):
             self.hypotheses[at] = hypothesis

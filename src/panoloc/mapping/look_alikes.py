@@ -13,10 +13,11 @@ from panoloc.localization.ranking import retrieve
 from panoloc.localization.verification import FEWEST, Hypothesis, likeliest, verify
 from panoloc.mapping.parallel import in_parallel
 from panoloc.maps import Keyframe, MapEditor
+from panoloc.maps.header import USUAL_LOOK_ALIKES
 from panoloc.registration.pairs import VIEW_STEP
 from panoloc.sources.source import spread
 
-_TRIALS, _FEWEST = 48, 8
+_TRIALS, _FEWEST, _ENOUGH = 48, 8, 36
 _NEIGHBOURS = 4.0  # Distinct views.
 _CLOSER = 0.85  # The quantile of the trials that stands for the site.
 # A match is true within this share of the scene's distance, and so many radians.
@@ -42,7 +43,9 @@ def learn_look_alikes(
         return
     tried = [places[at] for at in spread(len(places), _TRIALS)]
     if len(fits := [each for each in in_parallel(closest, tried) if each is not None]) >= _FEWEST:
-        site.set_header(look_alikes=float(np.quantile(fits, _CLOSER)))
+        # A small map can show that its site has look-alikes, but not that it has none.
+        least = 0.0 if len(fits) >= _ENOUGH else USUAL_LOOK_ALIKES
+        site.set_header(look_alikes=max(float(np.quantile(fits, _CLOSER)), least))
 
 
 def _is_true(site: MapEditor, hypothesis: Hypothesis, own: Keyframe) -> bool:

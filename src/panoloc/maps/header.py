@@ -26,7 +26,8 @@ _NUMBERS = re.compile(r"[<>|][biufc]\d{1,2}")
 _KEY_TYPES = (np.float32, np.float64, np.int8)
 # What a place takes at the least, besides its key: its number, and its record.
 _PLACE_BYTES = 32
-_LOOK_ALIKES = 0.12  # Until a map has learned its own: the median of the sites tried.
+#: Until a map has learned its own: the median of the sites tried.
+USUAL_LOOK_ALIKES = 0.12
 
 
 class TooLargeError(ValueError):
@@ -81,7 +82,7 @@ class HeaderFields(Struct, kw_only=True):
     detail: _StoredRaster | None
     coordinates: Coordinates
     self_test_error: Annotated[float, Meta(ge=0, le=1e30)]
-    look_alikes: Annotated[float, Meta(ge=0, le=1)] = _LOOK_ALIKES
+    look_alikes: Annotated[float, Meta(ge=0, le=1)] = USUAL_LOOK_ALIKES
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +107,7 @@ class Header:
     coordinates: Coordinates = field(default_factory=Coordinates)
     self_test_error: float = 0.0
     counts: Counts = field(default_factory=Counts)
-    look_alikes: float = _LOOK_ALIKES
+    look_alikes: float = USUAL_LOOK_ALIKES
 
     def begin(self, file: MapFile) -> None:
         """Give a new file its salt, and the arrays, which never change."""

@@ -38,7 +38,8 @@ VIEW_STEP = 0.18
 _VIEW_TURN = 0.17  # So is a forward view that has turned by this share of its width.
 _UNSEEN = 1.5  # Near things leave a forward view first, so a step looks shorter than it is.
 
-_GOOD_SCORE = 0.3  # With this inlier score, a wider search would find nothing better.
+#: With this inlier score, a wider search would find nothing better.
+GOOD_SCORE = 0.3
 _ENOUGH = 6.0  # Inliers: twice as many as fix a pose.
 _MATCHED = 0.1  # The inlier weight from which a landmark's match tells its depth.
 _ALIGNMENT_REACH = 3.0  # Pixels.
@@ -85,7 +86,11 @@ class Registration(NamedTuple):
         if self.consensus is None:
             return max(self.rough.score, self.estimate.score)
         # Few landmarks are in sight of both views, so what counts is that enough of them align.
-        return min(_GOOD_SCORE * self.aligned / (3 * _ENOUGH), 1.5 * _GOOD_SCORE)
+        return min(GOOD_SCORE * self.aligned / (3 * _ENOUGH), 1.5 * GOOD_SCORE)
+
+    def outdoes(self, near: Registration) -> bool:
+        """Codes give a rougher start than patches do, so they must align clearly more."""
+        return self.aligned > 1.2 * near.aligned
 
 
 def views_apart(step: Pose3D, extent: Extent) -> float:
@@ -177,14 +182,14 @@ def register(
         yaw: The rough turn, if it is known.
     """
     rough = near_pose(reference, other, depths, None if yaw is None else [yaw])
-    if rough.score >= _GOOD_SCORE:
+    if rough.score >= GOOD_SCORE:
         return refine(reference, other, rough)
     rough = max(rough, near_pose(reference, other, depths, thorough=True), key=_SCORE)
     near = register_near(reference, other, rough)
     if not other.view.wraps:  # A narrow view has too few codes to agree on a course.
         return near
     far = register_far(reference, other, depths)
-    return far if far.aligned > max(1.2 * near.aligned, 2 * _ENOUGH) else near
+    return far if far.outdoes(near) and far.aligned > 2 * _ENOUGH else near
 
 
 def register_near(reference: Features, other: Features, rough: PoseEstimate) -> Registration:

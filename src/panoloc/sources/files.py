@@ -78,7 +78,8 @@ class ImageFiles(Source):
     def _decode(self, path: str, name: str, decoding: Decoding) -> Frame:
         data = file_bytes(path)
         image = decode(data, decoding)
-        self._strays.check(path, (image.shape[1], image.shape[0]))
+        if not self.keeps_strays:
+            self._strays.check(path, (image.shape[1], image.shape[0]))
         time, zenith, focal = names.name_time(name), read_zenith(data), read_focal(data)
         return Frame(image, time, name=printable(name), zenith=zenith, focal=focal)
 

@@ -52,6 +52,7 @@ class Source(ABC):
         skipped: Corrupt frames and strays in the latest reading.
         origin: The latitude and longitude, in degrees, of x = y = 0, if poses come from GPS.
         home: The folder that the user named, if any.
+        keeps_strays: Images of another shape than those around them are given too.
         poses_chosen: Whoever opened it said which poses it has, or that it has none.
     """
 
@@ -70,7 +71,7 @@ class Source(ABC):
         self.grey = False
         self.fps: float | None = None
         self.home: Path | None = None
-        self.poses_chosen = False
+        self.poses_chosen = self.keeps_strays = False
         self.poses: PoseLookup | None = None
         self.odometry: PoseLookup | None = None
         self._depth = BitDepth()
