@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from panoloc.localization.query import QueryKind
 from panoloc.localization.ranking import Doubles, Ranking
 from panoloc.maps import Keyframe, Map
 from panoloc.registration.pairs import Registration
@@ -59,7 +60,9 @@ def appearance_terms(site: Map, ranking: Ranking) -> dict[str, Doubles]:
     }
 
 
-def terms_of(site: Map, keyframe: Keyframe, found: Registration, kind: str = "panorama") -> Terms:
+def terms_of(
+    site: Map, keyframe: Keyframe, found: Registration, kind: QueryKind = "panorama"
+) -> Terms:
     """What a match says, for a query of this kind. `borne_out` is for the caller to fill in."""
     terms = {
         "bias": 1.0,
@@ -92,7 +95,9 @@ def weighed(table: str, terms: Mapping[str, Any]) -> Any:
     return sum(WEIGHTS[table][name] * value for name, value in terms.items())
 
 
-def total_evidence(site: Map, ranking: Ranking, verified: dict[int, float], kind: str) -> Doubles:
+def total_evidence(
+    site: Map, ranking: Ranking, verified: dict[int, float], kind: QueryKind
+) -> Doubles:
     """For each ranked place, given the evidence for those at some positions, which were verified.
 
     A panorama's geometry says all that its look does, so a place that wasn't worth verifying has

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from panoloc.cameras import Camera, CameraSpec, camera_of, check_crop, naming
 from panoloc.cameras.fit import check_fit
@@ -20,7 +20,8 @@ from panoloc.registration.capture import Capture, capture, known_up, least_size
 from panoloc.registration.features import Features
 from panoloc.registration.levelling import UP, Direction
 from panoloc.registration.pairs import Registration, register
-from panoloc.registration.pieces import Framing, register_photo, slide, spectrum_of
+from panoloc.registration.pieces import Framing, register_photo
+from panoloc.registration.sliding import slide, spectrum_of
 from panoloc.sources import Source, as_frame
 from panoloc.sources.files import ImageFiles
 from panoloc.threads import one_thread
@@ -29,6 +30,8 @@ from panoloc.view import View
 #: How many frames a camera is worked out from.
 CAMERA_SAMPLES = 12
 _FEWEST_LANDMARKS = 20  # A skirting board alone gives about so many.
+
+type QueryKind = Literal["panorama", "forward", "photo"]
 
 
 class Query:
@@ -47,7 +50,8 @@ class Query:
         guesses_focal: bool = False,
     ) -> None:
         self.capture, self.time, self._header = captured, time, header
-        self._guesses_focal, self.kind = guesses_focal, "panorama"
+        self._guesses_focal = guesses_focal
+        self.kind: QueryKind = "panorama"
         if not captured.view.wraps:
             self.kind = "photo" if header.camera.extent.wraps else "forward"
         if self.kind != "photo":

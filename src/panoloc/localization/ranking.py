@@ -16,7 +16,7 @@ from panoloc.registration.far import Course, find_course
 from panoloc.registration.keypoints import Keypoints
 from panoloc.registration.levelling import direction
 from panoloc.registration.pairs import correlation
-from panoloc.registration.pieces import slide
+from panoloc.registration.sliding import slide
 
 type Doubles = NDArray[np.float64]
 

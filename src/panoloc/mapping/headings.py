@@ -37,15 +37,17 @@ def sorted_poses(
     """
     poses = spool.poses()
     poses[:, 3], positions = wrap(yaw_sign * poses[:, 3] + yaw_offset), poses[:, :3].copy()
+    # A forward camera's own shape is too rough to overrule what is given.
+    has_sure_shape = keeps_views and spool.camera.extent.wraps
     for chosen in passes:
-        if by_gps and keeps_views and chosen.is_drive:
+        if by_gps and has_sure_shape and chosen.is_drive:
             poses[chosen.numbers] = np.nan
             continue
         yaws, is_posed = poses[chosen.numbers, 3], np.isfinite(positions[chosen.numbers, 0])
         if len(missing := np.flatnonzero(is_posed & np.isnan(yaws)).tolist()):
             log.info("Where poses have no yaw, it is worked out from the images and the path.")
             yaws[missing] = _seen_yaws(spool, chosen, positions, missing)[0]
-        elif keeps_views and spool.camera.extent.wraps and chosen.is_drive and is_posed.all():
+        elif has_sure_shape and chosen.is_drive and is_posed.all():
             yaws = _checked(spool, chosen, positions, yaws)
         poses[chosen.numbers, 3] = yaws
     positions[np.isfinite(poses).all(axis=1)] = np.nan

@@ -26,7 +26,7 @@ from panoloc.methods import MethodSpec, Signature
 from panoloc.progress import Progress, silent
 from panoloc.registration.features import Features
 from panoloc.registration.levelling import direction
-from panoloc.registration.pieces import Spectra, spectrum_of
+from panoloc.registration.sliding import Spectra, spectrum_of
 
 NO_PLACES: Numbers = np.empty(0, np.intp)
 _CHECKED_AT_ONCE = 16
