@@ -10,7 +10,7 @@ import pytest
 import panoloc
 from panoloc import Frame, Pose
 from panoloc.geometry import wrap
-from panoloc.simulation import CHANGED, Optics, Rig, room
+from panoloc.simulation import CHANGED, Optics, Rig, building, room
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +87,20 @@ def test_maps_that_worked_out_other_widths_merge(lap, tmp_path):
     panoloc.build(lap.frames[:3], tmp_path / "start.map").close()
     with panoloc.merge([lap.site.path, tmp_path / "start.map"], tmp_path / "both.map") as site:
         assert len(site.passes()) == 2 and not site.graph.parts().any()
+
+
+@pytest.mark.parametrize(("corridor", "is_joined"), [("west", True), ("middle", False)])
+def test_a_route_crosses_to_the_same_corridor_but_not_to_its_twin(tmp_path, corridor, is_joined):
+    world = building(5)
+
+    def up(name, seed):
+        area = world.rooms[f"{name} corridor"]
+        poses = [
+            Pose((area.x0 + area.x1) / 2, y, math.pi / 2) for y in np.arange(area.y0, area.y1, 0.25)
+        ]
+        return [Frame(Rig(world, Optics("forward"), seed=seed).image(pose)) for pose in poses]
+
+    first = up("west", 0)
+    with panoloc.build(first + up(corridor, 1), tmp_path / "site.map") as site:
+        steps = [link.to - place for place in range(len(site)) for link in site.links(place)]
+        assert (max(steps) > len(site) / 3) == is_joined

@@ -16,6 +16,7 @@ import numpy as np
 from panoloc.geometry import Pose3D, wrap
 from panoloc.localization.fix import MIN_CONFIDENCE
 from panoloc.mapping import neighbours
+from panoloc.mapping.loops import TOUCH, Revisit
 from panoloc.mapping.neighbours import Doubles, Pair
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.selection import Selection
@@ -32,8 +33,6 @@ log = logging.getLogger(__name__)
 
 #: With poses, more distinct views' distance than this is a jump.
 JUMP = 5
-#: Two drives touch if they come within this share of the scene's distance.
-TOUCH = 0.12
 _LEAST_MISFIT = 0.005  # Even exact poses leave this much, from the depths.
 _OWN_MISFIT = 0.02  # Poses that the images themselves give leave about this much.
 _BEYOND_TWINS = 0.9995  # The confidence that identical corridors, seen coarsely, stay below.
@@ -113,8 +112,9 @@ class Linker:
                 self._chosen.source.name, counted(len(broken), "step"), before, after,
             )  # fmt: skip
 
-    def link_loops(self, pairs: Mapping[Pair, float], progress: Progress) -> None:
-        """Make the edges of loop closures, each given with its rough turn."""
+    def link_loops(self, revisits: Mapping[Pair, Revisit], progress: Progress) -> None:
+        """Make the edges of loop closures."""
+        pairs = {pair: revisit.turn for pair, revisit in revisits.items()}
         if not self._site.keeps_views:
             self._site.connect(
                 [
@@ -129,12 +129,13 @@ class Linker:
             in_parallel(lambda each: self._single(*each), both, progress, "Joining"),
             strict=True,
         )
+        edges = (
+            self._edge(pair, Kind.LOOP_CLOSURE)
+            for pair in pairs
+            if self._measured[pair].score >= CHANCE_SCORE
+        )
         self._site.connect(
-            [
-                self._edge(pair, Kind.LOOP_CLOSURE)
-                for pair in pairs
-                if self._measured[pair].score >= CHANCE_SCORE
-            ]
+            [edge._replace(drivable=edge.drivable and revisits[edge[:2]].sure) for edge in edges]
         )
 
     def measure_again(self, progress: Progress) -> None:

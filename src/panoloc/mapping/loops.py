@@ -15,7 +15,6 @@ from panoloc.localization.query import Query
 from panoloc.localization.ranking import Doubles, Ranking, rerank, retrieve
 from panoloc.localization.tracker import Tracker
 from panoloc.localization.verification import BESIDE, FEWEST, RETRIED, likeliest, verify
-from panoloc.mapping.linking import TOUCH
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.stars import at_usual_step
 from panoloc.maps import Map
@@ -26,11 +25,16 @@ from panoloc.registration.pairs import VIEW_STEP
 
 type Queries = Callable[[int], Query]
 
+#: Two drives touch if they come within this share of the scene's distance.
+TOUCH = 0.12
 _IDENTICAL = 0.985  # A view this like a place is that place's own, whatever came before it.
 _REACH = 2.5 * VIEW_STEP  # A loop closes within this share of the scene's distance.
 # Shares of the score of a place's own neighbours: that a view in the same light reaches, and that
 # a single view needs where a pass ends. Look-alike corridors reach less.
 _SAME_LOOK, _PERFECT = 0.84, 0.93
+# Things leave a narrow view, so its neighbours score less against it than the same spot does. In a
+# simulated building, revisits reach 1.3 times their score, and twin corridors 0.9.
+_SAME_SPOT = 1.1
 _MOSTLY = 0.6
 # A run needs this many distinct views, with geometry and without, and may miss this many in a row.
 _RUN, _PLAIN_RUN, _GAP = 3, 5, 2
@@ -45,12 +49,14 @@ class Revisit(NamedTuple):
         turn: The place's yaw minus the view's.
         fit: How well they match, as a share of how well the place's neighbours do.
         known: The place shows this view already.
+        sure: It is no look-alike, so a route may cross here. If not, it only helps the shape.
     """
 
     place: int
     turn: float
     fit: float
     known: bool
+    sure: bool = True
 
 
 def recognise(site: Map, query: Queries, views: Doubles, progress: Progress) -> dict[int, Revisit]:
@@ -73,11 +79,14 @@ def recognise(site: Map, query: Queries, views: Doubles, progress: Progress) -> 
     accepted = _accepted(
         found, runs, _SAME_LOOK * (float(np.quantile(fits, 0.75)) if repeats else 1.0)
     )
+    if not repeats:
+        accepted |= _doubted(site, accepted, runs)
     accepted |= {at: revisit for at, revisit in found.items() if revisit.fit == math.inf}
     # Where several looks of a stretch are mapped, matches hop among them and form no run.
     for order, before in (list(found), -1), (list(found)[::-1], 1):
         for at in order:
-            if found[at].known and at + before in accepted:
+            beside = accepted.get(at + before)
+            if found[at].known and beside and beside.sure and at not in accepted:
                 accepted[at] = found[at]
     return accepted
 
@@ -98,7 +107,8 @@ def close_loops(
     runs = list(_runs(site, found, views))
     if site.keeps_views:  # A pass that stops as it gets back has no overlap to show.
         runs += [[at] for at in found if views[at] > views[-1] - 1 and found[at].fit >= _PERFECT]
-    return _accepted(found, runs, _SAME_LOOK)
+    accepted = _accepted(found, runs, _SAME_LOOK)
+    return accepted | _doubted(site, accepted, runs)
 
 
 def _looked_up(
@@ -122,6 +132,19 @@ def _accepted(found: dict[int, Revisit], runs: list[list[int]], bar: float) -> d
         run for run in runs if np.quantile([min(found[at].fit, 1.0) for at in run], 0.75) >= bar
     )
     return {at: found[at] for run in good for at in run if found[at].fit >= 0.9 * bar}
+
+
+def _doubted(site: Map, accepted: dict[int, Revisit], runs: list[list[int]]) -> dict[int, Revisit]:
+    """A forward camera misses most of what tells twin corridors apart, so it must fit better."""
+    if site.camera.extent.wraps or not site.keeps_views:
+        return {}
+    kept = ([at for at in run if at in accepted] for run in runs)
+    return {
+        at: accepted[at]._replace(known=False, sure=False)
+        for run in kept
+        if run and np.median([accepted[at].fit for at in run]) < _SAME_SPOT
+        for at in run
+    }
 
 
 def _tracked(site: Map, query: Queries, count: int, progress: Progress) -> dict[int, int]:

@@ -121,11 +121,7 @@ def _add(site: MapEditor, part: Map, progress: Progress) -> None:
     linker = Linker(site, chosen, places, views, range(0))
     linker.link_driven(moved, progress)
     linker.link_loops(
-        {
-            (places[at], each.place): each.turn
-            for at, each in revisits.items()
-            if places[at] >= first
-        },
+        {(places[at], each.place): each for at, each in revisits.items() if places[at] >= first},
         progress,
     )
     find_poses(site, first, Clues())

@@ -71,7 +71,7 @@ def add_pass(
     linker = Linker(site, chosen, driven, views, new)
     linker.link_neighbours(progress)
     closures = {
-        (places[at], each.place): each.turn for at, each in revisits.items() if places[at] in new
+        (places[at], each.place): each for at, each in revisits.items() if places[at] in new
     }
     linker.link_loops(
         closures | _own_loops(site, keyframes, places, new, linker.spacing, progress), progress
@@ -236,7 +236,7 @@ def _own_loops(
     new: range,
     spacing: float,
     progress: Progress,
-) -> dict[tuple[int, int], float]:
+) -> dict[tuple[int, int], Revisit]:
     if not site.keeps_views or keyframes.chosen.is_sparse or not new:
         return {}
     ats = [at for at, place in enumerate(places) if place in new]
@@ -250,7 +250,7 @@ def _own_loops(
             abs(views[n] - views[revisit.place - new.start]) if revisit.place in new else views[n]
         )
         if not (here and there) or here.distance_to(there) <= spacing * (JUMP + _DRIFT * driven):
-            closures[new[n], revisit.place] = revisit.turn
+            closures[new[n], revisit.place] = revisit
     return closures
 
 
