@@ -1,3 +1,4 @@
+import concurrent.futures.thread
 import itertools
 import threading
 from types import SimpleNamespace
@@ -192,3 +193,19 @@ def test_a_field_of_the_wrong_kind_is_named(picture, field, value):
     for attempt in as_frame, lambda frame: list(read([frame])):
         with pytest.raises(SourceError, match=f"frame's {field} must be"):
             attempt(frame)
+
+
+def test_a_stream_that_is_collected_inside_another_pools_submit_still_closes():
+    ended = threading.Event()
+
+    def numbers():
+        try:
+            yield from range(10**9)
+        finally:
+            ended.set()
+
+    stream = ahead.map_ahead(str, numbers(), lambda item, result: 1)
+    assert next(stream) == "0"
+    with concurrent.futures.thread._global_shutdown_lock:
+        stream.close()
+    assert ended.wait(30)

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 
 from panoloc.threads import one_thread
@@ -18,6 +19,7 @@ WORKERS = min(CORES or 1, 8)
 BATCH_BYTES = 2 << 20  # Waking a thread costs more than a small image does, so they go in batches.
 MAX_BATCH = 64
 MAX_BYTES_AHEAD = 256 << 20
+_HAND_OVER_SECONDS = 1.0  # It takes under a millisecond, unless it waits for this very thread.
 
 
 def map_ahead[Item, Result](
@@ -69,10 +71,27 @@ def map_ahead[Item, Result](
                 raise failure
     finally:
         closed.set()
-        try:
-            feeder.submit(items.close)  # SQLite closes only on the thread that opened it.
-        except RuntimeError:  # Python is exiting, and has ended the threads itself.
-            pass
-        else:
+        # SQLite closes only on the thread that opened it.
+        if _hand_over(feeder, items.close):
             feeder.shutdown()
             workers.shutdown()
+
+
+def _hand_over(pool: ThreadPoolExecutor, job: Callable[[], None]) -> bool:
+    """Submit from another thread, and tell whether the pool's threads can be waited for.
+
+    The garbage collector closes a forgotten stream at any moment, even inside some `submit`. All
+    pools share the lock that this thread then holds.
+    """
+
+    def submit() -> None:
+        with suppress(RuntimeError):  # Python is exiting, and has ended the threads itself.
+            pool.submit(job)
+
+    thread = threading.Thread(target=submit, name="panoloc-close")
+    try:
+        thread.start()
+    except RuntimeError:
+        return False
+    thread.join(_HAND_OVER_SECONDS)
+    return not thread.is_alive()
