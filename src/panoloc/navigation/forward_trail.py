@@ -9,6 +9,7 @@ import bisect
 import cmath
 import itertools
 import math
+from typing import NamedTuple
 
 from panoloc.geometry import Pose, wrap
 from panoloc.localization.query import Query
@@ -34,6 +35,26 @@ _LEVEL_WITH = 0.01  # A waypoint is passed from so far before it.
 _SOUGHT = 3  # Waypoints ahead that are tried when the nearest show nothing.
 
 
+class _Located(NamedTuple):
+    """The robot's pose against the waypoint being approached, and the match that gives it.
+
+    Attributes:
+        waypoint: The one that was matched. None if the pose is reckoned from the last frame.
+    """
+
+    pose: Pose
+    match: Registration
+    waypoint: int | None = None
+
+    def is_at(self, waypoint: int) -> bool:
+        """Whether that waypoint itself was matched, from close by and on more than edges."""
+        return (
+            self.waypoint == waypoint
+            and self.match.estimate.parallax < CLOSE_ENOUGH
+            and self.match.corners >= _CORNERS
+        )
+
+
 class ForwardTrail:
     """Places to be passed in order, each about a distinct view from the last."""
 
@@ -51,8 +72,8 @@ class ForwardTrail:
         if located is None:
             self._yaw = self._last = None
             return None
-        robot = self._passing(located[0])
-        coming, score = self._legs.after(self.at), located[1].score
+        robot = self._passing(located.pose)
+        coming, score = self._legs.after(self.at), located.match.score
         self._yaw = robot.yaw + self._legs.between(self.at, coming)[0].yaw
         self._last = query.features, robot
         bearing, pace = self._pursuit(robot, coming)
@@ -60,7 +81,7 @@ class ForwardTrail:
             return Aim(bearing, pace, coming, score, False)
         # Past the end there is no way back, and none on.
         is_level, left = robot.x > -2 * _LEVEL_WITH, math.hypot(robot.x, robot.y)
-        is_there = is_level and not self._unseen and left < CLOSE_ENOUGH
+        is_there = is_level and located.is_at(end)
         return Aim(bearing, 0.0 if is_level else CREEP, end, score, is_there, left)
 
     def _passing(self, robot: Pose) -> Pose:
@@ -95,22 +116,18 @@ class ForwardTrail:
             for pair in itertools.pairwise(self.places[self.at : end + 1])
         )
 
-    def _locate(self, query: Query) -> tuple[Pose, Registration] | None:
-        """The robot's pose against the waypoint being approached, and the match that gives it.
-
-        Where the waypoints show too little, as where a wall has changed, it is reckoned from the
-        last frame, for a short way.
-        """
+    def _locate(self, query: Query) -> _Located | None:
+        """Where the waypoints show too little, as at a changed wall, it reckons a short way."""
         seen = self._by_waypoints(query)
-        reckoned = None if seen and seen[1].aligned >= _CLEAR else self._reckoned(query)
-        if seen and reckoned and math.hypot(*reckoned[0].step_to(seen[0])) > _AGREED:
+        reckoned = None if seen and seen.match.aligned >= _CLEAR else self._reckoned(query)
+        if seen and reckoned and math.hypot(*reckoned.pose.step_to(seen.pose)) > _AGREED:
             seen = None
         self._unseen = (
-            0.0 if seen else self._unseen + (reckoned[1].estimate.parallax if reckoned else 0)
+            0.0 if seen else self._unseen + (reckoned.match.estimate.parallax if reckoned else 0)
         )
         return seen or (reckoned if self._unseen < _MOST_UNSEEN else None)
 
-    def _by_waypoints(self, query: Query) -> tuple[Pose, Registration] | None:
+    def _by_waypoints(self, query: Query) -> _Located | None:
         at, best = self.at, None
         for count in range(2 + _SOUGHT):
             while count > 1 and at < len(self.places) - 1 and self._is_bare(at):
@@ -129,9 +146,8 @@ class ForwardTrail:
         # guess: turning back leads the robot to the line in either case.
         x, y, yaw = found.estimate.step
         doubtful = y * max(1 - found.corners / _CORNERS, 0.0)
-        return self._legs.seen_from(
-            Pose(x, y - doubtful, yaw + doubtful), at, self._legs.after(self.at)
-        ), found
+        pose = Pose(x, y - doubtful, yaw + doubtful)
+        return _Located(self._legs.seen_from(pose, at, self._legs.after(self.at)), found, at)
 
     @property
     def ends_unseen(self) -> bool:
@@ -141,12 +157,14 @@ class ForwardTrail:
     def _is_bare(self, at: int) -> bool:
         return len(self._site.keyframe(self.places[at]).depths.mean) < 2 * _CLEAR
 
-    def _reckoned(self, query: Query) -> tuple[Pose, Registration] | None:
+    def _reckoned(self, query: Query) -> _Located | None:
         if not self._last:
             return None
         features, pose = self._last
         found = register(features, query.features)
-        return (pose.compose(found.estimate.step), found) if found.aligned >= _CLEAR else None
+        return (
+            _Located(pose.compose(found.estimate.step), found) if found.aligned >= _CLEAR else None
+        )
 
     def _registered(self, query: Query, at: int) -> Registration | None:
         expected = None if self._yaw is None else self._yaw - self._legs.between(self.at, at)[0].yaw
