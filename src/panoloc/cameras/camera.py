@@ -254,7 +254,7 @@ class Camera:
     def viewing(self, extent: Extent) -> Camera:
         """With views that cover these angles. An uncalibrated forward camera's own are a guess, so
         it takes these for them."""
-        is_guess = not self.optics.all_round and not self.optics.lenses
+        is_guess = self.optics.is_uncalibrated_forward
         optics = replace(self.optics, covers=extent) if is_guess else self.optics
         return replace(self, optics=optics, extent=extent)
 

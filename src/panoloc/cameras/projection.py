@@ -95,6 +95,10 @@ class Projection:
         return cls("forward", size, covers=Extent(top, -top, 2 * side))
 
     @property
+    def is_uncalibrated_forward(self) -> bool:
+        return not self.all_round and not self.lenses
+
+    @property
     def is_guess(self) -> bool:
         """Whether this is a forward camera whose angles nothing has told."""
         guesses = Projection.flat(self.kind, self.size), Projection.forward(self.size, None)

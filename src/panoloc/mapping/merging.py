@@ -170,9 +170,7 @@ def _check_fit(first: Map, other: Map) -> None:
 
 def _see_alike(one: Camera, other: Camera) -> bool:
     """Each map works out an uncalibrated forward camera's width anew, a little differently."""
-    is_worked_out = not any(
-        camera.optics.all_round or camera.optics.lenses for camera in (one, other)
-    )
+    is_worked_out = one.optics.is_uncalibrated_forward and other.optics.is_uncalibrated_forward
     extent = other.extent.widened(one.extent.across) if is_worked_out else other.extent
     return bool(np.allclose(one.extent, extent, 0, _EXTENT_SLACK))
 

@@ -29,7 +29,7 @@ _ALIGNED, _CLEAR = 6.0, 14.0
 _CORNERS = 15.0  # Aligned corners that tell a step aside from a turn.
 _AGREED = 0.15  # Radians and shares of the scene's distance.
 _MOST_UNSEEN = 0.5  # How far the robot may go by reckoning alone.
-_BARE_STRETCH = 20.0  # Distinct views that a turn before a bare wall may take.
+BARE_STRETCH = 20.0  # Distinct views that a turn before a bare wall may take.
 _SURPRISE = 0.5  # Radians from the expected heading at which a match is some other wall.
 _LEVEL_WITH = 0.01  # A waypoint is passed from so far before it.
 _SOUGHT = 3  # Waypoints ahead that are tried when the nearest show nothing.
@@ -110,7 +110,7 @@ class ForwardTrail:
     @property
     def turn_ahead(self) -> float:
         """Radians by which the trail turns, as far as the robot could go on unseen."""
-        end = bisect.bisect(self.views, self.views[self.at] + _BARE_STRETCH) - 1
+        end = bisect.bisect(self.views, self.views[self.at] + BARE_STRETCH) - 1
         return sum(
             self._legs.step(*pair)[0].yaw
             for pair in itertools.pairwise(self.places[self.at : end + 1])
@@ -152,7 +152,7 @@ class ForwardTrail:
     @property
     def ends_unseen(self) -> bool:
         """Whether the robot is near an end that shows too little to be known again."""
-        return self.views[-1] - self.views[self.at] < _BARE_STRETCH / 4 and self._is_bare(-1)
+        return self.views[-1] - self.views[self.at] < BARE_STRETCH / 4 and self._is_bare(-1)
 
     def _is_bare(self, at: int) -> bool:
         return len(self._site.keyframe(self.places[at]).depths.mean) < 2 * _CLEAR

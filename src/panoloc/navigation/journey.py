@@ -13,7 +13,7 @@ from panoloc.localization.verification import Observation
 from panoloc.maps import Map
 from panoloc.navigation.arrival import Arrival
 from panoloc.navigation.closer_look import CloserLook
-from panoloc.navigation.forward_trail import ForwardTrail
+from panoloc.navigation.forward_trail import BARE_STRETCH, ForwardTrail
 from panoloc.navigation.groping import Groping
 from panoloc.navigation.motion import Motion
 from panoloc.navigation.patience import Patience
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 # A fix is on the trail if it lies within so many distinct views of the stretch of it that runs from
 # so many views behind the robot to so many ahead.
 _BESIDE, _BACK, _ON = 3, 3, 6
-_ON_IN_A_BEND = 20  # A forward camera passes so many in turning round before a bare wall.
 # With no fix, the robot goes a little further if the trail's own views match with this inlier
 # score.
 _SURE_SCORE = 0.25
@@ -165,7 +164,7 @@ class Journey:
     def _aim_in_doubt(self, query: Query) -> Aim | None:
         """A little further, if this looks like where the robot ought to be."""
         trail = self._trail
-        most = _ON if self._site.camera.extent.wraps else _ON_IN_A_BEND
+        most = _ON if self._site.camera.extent.wraps else BARE_STRETCH
         if trail and trail.views[trail.at] > trail.views[self._last_sure] + most:
             return None
         aim = trail.aim(query) if trail else None
