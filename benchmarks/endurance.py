@@ -43,7 +43,8 @@ def main():
         tempfile.TemporaryDirectory() as work,
         panoloc.build(Rig(world).frames(world.tour(0.4)), Path(work, "site.map")) as site,
     ):
-        fixes, step = panoloc.Tracker(site).run(endless(frames)), total // 10
+        fixes = panoloc.Tracker(site).run(endless(frames))
+        step = total // 10
         print("| Frames | Answered | A frame | Resident |\n|---|---|---|---|")
         for done in range(step, total + 1, step):
             start = time.perf_counter()

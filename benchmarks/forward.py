@@ -28,7 +28,8 @@ def main():
     places = parser.parse_args().places
     logging.disable(logging.WARNING)
     world, rng = building(7), np.random.default_rng(0)
-    tour, later = world.tour(0.25)[:300], world.tour(0.25, offset=0.15)[:300:12][:QUERIES]
+    tour = world.tour(0.25)[:300]
+    later = world.tour(0.25, offset=0.15)[:300:12][:QUERIES]
     rig = Rig(world, FORWARD, CHANGED, seed=1)
     frames = [rig.image(pose) for pose in later]
     photos = [rig.image(pose._replace(yaw=rng.uniform(-3, 3))) for pose in later]

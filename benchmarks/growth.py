@@ -49,7 +49,8 @@ def prepare(data, scale):
 
 def commands(data, work, scale):
     work.mkdir()
-    images, large = data / "a", shutil.copy(data / "large.map", work)
+    images = data / "a"
+    large = shutil.copy(data / "large.map", work)
     maps, images_of = (data / "a.map", data / "b.map"), f"{USUAL} images"
     return {
         f"`evaluate`, six methods, {images_of} and queries": ("evaluate", images, images),

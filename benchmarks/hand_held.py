@@ -80,7 +80,8 @@ def command_ms(path, images, *options):
 
 
 def compare(name, site, images, peer, most):
-    locate, label = panoloc.Locator(site).locate, peer.__name__.upper()
+    locate = panoloc.Locator(site).locate
+    label = peer.__name__.upper()
     times = side_by_side({"ours": locate, "peer": peer}, images, laps=2)
     ours, theirs = np.median(times["ours"]), np.median(times["peer"])
     fixes = sum(locate(image).place is not None for image in images)
@@ -151,7 +152,8 @@ def main():
     asked = [frame.image for frame in tour[1::4][:QUERIES]]
     mapped = [frame for n, frame in enumerate(tour) if n % 4 != 1]
     # No hand-held video comes with a tour, so there the mapped photos themselves lean.
-    dense, beside = mapped, [frame.image for frame in mapped[:QUERIES]]
+    dense = mapped
+    beside = [frame.image for frame in mapped[:QUERIES]]
     if not options.folder:
         world = room()
         rig = Rig(world, VIDEO)

@@ -30,7 +30,8 @@ APART = 100
 
 def rearranged(images, site, cells=CELLS):
     """Images, or edge channels, as made-up site number `site` shows them."""
-    rng, cell = np.random.default_rng(site), images.shape[-1] // cells
+    rng = np.random.default_rng(site)
+    cell = images.shape[-1] // cells
     cuts = (np.arange(1, SECTORS) + rng.uniform(-0.3, 0.3, SECTORS - 1)) * cells / SECTORS
     turned = np.roll(images, cell * rng.integers(cells), axis=-1)
     sectors = np.split(turned, cell * cuts.astype(int), axis=-1)

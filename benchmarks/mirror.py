@@ -27,12 +27,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder")
     parser.add_argument("calibration")
-    options, rng = parser.parse_args(), np.random.default_rng(1)
+    options = parser.parse_args()
+    rng = np.random.default_rng(1)
     images = [frame.image for frame in panoloc.read(options.folder, grey=True).sample(5)]
     truth = choose_camera(options.calibration, images).optics.lenses[0]
     errors, stopped, mistaken = [], 0, 0
     for trial in range(TRIALS):
-        margins, shade = rng.integers(-MOST, MOST, 4), rng.choice([0, 128, 255])
+        margins = rng.integers(-MOST, MOST, 4)
+        shade = rng.choice([0, 128, 255])
         shown = images if trial % 2 else [images[trial % len(images)]]
         try:
             camera = choose_camera("auto", [reframed(image, margins, shade) for image in shown])

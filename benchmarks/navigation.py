@@ -25,11 +25,15 @@ SEEDS, PAIRS = (1000, 1001, 1002), 100
 
 def homing_errors(seed: int, day: Conditions) -> list[float]:
     """Degrees, for goals along a tour and views 0.1 to 1 m away with a free line between."""
-    world, random = building(seed), np.random.default_rng(seed)
-    tour, taught, later = world.tour(), Rig(world), Rig(world, None, day, seed=seed)
+    world = building(seed)
+    random = np.random.default_rng(seed)
+    tour = world.tour()
+    taught = Rig(world)
+    later = Rig(world, None, day, seed=seed)
     errors: list[float] = []
     while len(errors) < PAIRS:
-        goal, far = tour[random.integers(len(tour))], random.uniform(0.1, 1)
+        goal = tour[random.integers(len(tour))]
+        far = random.uniform(0.1, 1)
         direction, yaw = random.uniform(-math.pi, math.pi, 2)
         step = np.array([math.cos(direction), math.sin(direction)]) * far
         line = [goal.compose(Pose(*step * share, yaw)) for share in (0.25, 0.5, 0.75, 1)]

@@ -95,13 +95,15 @@ def busy(work, options):
 
 def first_fix(work, options):
     compileall.compile_dir(Path(panoloc.__file__).parent, quiet=1)  # As installing does.
-    programs, rig = {"old": options.old, "new": ros_graph.PANOLOC}, Rig(room(1))
+    programs = {"old": options.old, "new": ros_graph.PANOLOC}
+    rig = Rig(room(1))
     save(rig.frames(panoloc.Pose(0.2 * n, 0) for n in range(16)), work / "drive")
     cv2.imwrite(str(work / "query.png"), rig.image(POSES[10]))
     for name, program in programs.items():
         build = program, "build", work / "drive", "-o", work / f"{name}.map"
         subprocess.run(build, check=True, capture_output=True)
-    core, seconds = {max(os.sched_getaffinity(0))}, {name: [] for name in programs}
+    core = {max(os.sched_getaffinity(0))}
+    seconds = {name: [] for name in programs}
     for lap in range(options.laps):
         started = {
             name: subprocess.Popen(
@@ -126,7 +128,8 @@ def graph(work):
     """A node that drives, with a peer that stands for the robot."""
     if not ros_graph.PYTHON:
         sys.exit("Set PANOLOC_ROS_PYTHON to a Python that has rclpy and colcon.")
-    path, installed = mapped(work, MIRROR), ros_graph.install(work)
+    path = mapped(work, MIRROR)
+    installed = ros_graph.install(work)
     node = ros_graph.start_node(installed, map=path, drive=True, timeout=5)
     echo = subprocess.Popen(
         [ros_graph.PYTHON, Path(__file__).with_name("echo_node.py")],

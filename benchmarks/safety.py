@@ -68,17 +68,16 @@ def make_site(words: tuple[str, ...], seed: int, path: Path) -> Site:
     scene, spacing, camera, poses = words
     world, optics = SCENES[scene](seed), OPTICS[camera]
     tour = world.tour(SPACINGS[spacing])
-    tour, rig = tour[: len(tour) // 2], Rig(world, optics, seed=seed)
+    tour = tour[: len(tour) // 2]
+    rig = Rig(world, optics, seed=seed)
     frames = (
         Frame(rig.image(pose), name=str(number), pose=pose if poses == "posed" else None)
         for number, pose in enumerate(tour)
     )
     site = panoloc.build(frames, path, camera=optics.kind)
     places = [tour[int(place.frame)] for place in site.places()]
-    truth, later = (
-        world.tour(0.5, weave=0.25, start=0.2),
-        Rig(world, optics, CHANGED, seed=seed + 1),
-    )
+    truth = world.tour(0.5, weave=0.25, start=0.2)
+    later = Rig(world, optics, CHANGED, seed=seed + 1)
     truth = truth[len(truth) // 4 :]
     queries = [Frame(later.image(pose, number)) for number, pose in enumerate(truth)]
     line = np.array(world.tour(0.1)[: round(10 * SPACINGS[spacing] * (len(tour) - 1)) + 1])[:, :2]

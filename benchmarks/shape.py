@@ -22,7 +22,9 @@ from timing import HEADING, milliseconds, orb, run, show
 import panoloc
 from panoloc.simulation import Optics, Rig, building
 
-OPTICS, FPS, STEP = Optics("equirect", (1024, 512)), 10, 0.1
+OPTICS = Optics("equirect", (1024, 512))
+FPS = 10
+STEP = 0.1
 FRAMES_A_KEYFRAME = 3.5  # In these buildings, at that step.
 SAVES = 10
 
@@ -62,10 +64,12 @@ def shape_errors(site, truth):
 
 def build(video, path):
     """Returns the seconds a frame."""
-    truth, peer = np.load(video.with_suffix(".npy")), peer_ms(video)
+    truth = np.load(video.with_suffix(".npy"))
+    peer = peer_ms(video)
     seconds, peak, _ = run("build", video, "-o", path, "--poses", "none", "--overwrite")
     with panoloc.Map.open(path) as site:
-        count, errors = len(site), list(shape_errors(site, truth))
+        count = len(site)
+        errors = list(shape_errors(site, truth))
     each = 1000 * seconds / len(truth)
     name = f"`build`, {count:,} keyframes: a frame, to decoding plus ORB ({peer:.1f} ms)"
     show(name, f"{each:.1f} ms; {seconds:.0f} s in all", each / peer, 2)
@@ -88,7 +92,8 @@ def saving(video, path):
                 start = time.perf_counter()
                 mapper.save()
                 seconds.append(time.perf_counter() - start)
-    early, late = np.mean(seconds[1:4]), np.mean(seconds[-3:])
+    early = np.mean(seconds[1:4])
+    late = np.mean(seconds[-3:])
     show("`Mapper.save`, late to early", f"{late:.2f} s and {early:.2f} s", late / early, 1.5)
 
 

@@ -141,10 +141,8 @@ def main():
                 path = Path(scratch, name)
                 write(path, size, count)
                 camera = choose_camera("equirect", [frame.image for frame in read(path).sample(3)])
-                (plain, plain_cpu), (ours, ours_cpu) = (
-                    timed(decode, path),
-                    timed(unwrap, path, camera),
-                )
+                plain, plain_cpu = timed(decode, path)
+                ours, ours_cpu = timed(unwrap, path, camera)
                 figures = [1000 * seconds / count for seconds in (plain, ours, plain_cpu, ours_cpu)]
                 figures += [ours_cpu / plain_cpu, ours_cpu / ours]
                 figures += [peak_megabytes(unwrap, path, camera)]

@@ -93,7 +93,8 @@ def sureness(small, large, frames):
         work = f"Spoiled views {rule}, {len(large):,} places to {len(small)}"
         show(work, f"{many:.1%} and {few:.1%}", many / few, least=0.98)
     # What a bolder confidence would cost.
-    locate, unused = panoloc.Locator(large).locate, len(large)
+    locate = panoloc.Locator(large).locate
+    unused = len(large)
     strangers = (large_maps.rearranged(f.image, unused + n) for n, f in enumerate(frames * 6))
     answered = [locate(image).place is not None for image in strangers]
     print(f"| Unmapped made-up sites answered | {sum(answered)} of {len(answered)} | | | |")
@@ -101,7 +102,8 @@ def sureness(small, large, frames):
 
 def same_as_exact(site, images, real):
     """Queries from all over the made-up sites, and spoiled ones, against a search of every key."""
-    rng, usual = np.random.default_rng(0), site.index.searched
+    rng = np.random.default_rng(0)
+    usual = site.index.searched
 
     def agreement(channels):
         turned = (np.roll(each, rng.integers(each.shape[-1]), axis=-1) for each in channels)
@@ -135,7 +137,8 @@ def start_up(path, image, name, seconds, megabytes):
 def building_maps(work, orb_ms):
     """A simulated tour, since a real one ten times as long is needed too."""
     world = building()
-    rig, tour = Rig(world, Optics(size=(1800, 192))), world.tour(0.3)
+    rig = Rig(world, Optics(size=(1800, 192)))
+    tour = world.tour(0.3)
     save(rig.frames(tour[:300]), work / "short")
     save((f for seed in range(1, 8) for f in _moved_tour(seed)), work / "long")
     counts = {name: len(list((work / name).glob("*.png"))) for name in ("short", "long")}
@@ -174,10 +177,8 @@ def command_rate(path, images, work, locate_ms):
         cv2.imwrite(str(work / "frames" / f"{number}.jpg"), images[number % len(images)])
         video.write(images[number % len(images)])
     video.release()
-    files, capture = (
-        sorted((work / "frames").iterdir())[:200],
-        cv2.VideoCapture(str(work / "run.mp4")),
-    )
+    files = sorted((work / "frames").iterdir())[:200]
+    capture = cv2.VideoCapture(str(work / "run.mp4"))
     decoding = {
         "frames": milliseconds(lambda file: cv2.imread(str(file), cv2.IMREAD_GRAYSCALE), files),
         "run.mp4": milliseconds(lambda _: capture.read(), files),
@@ -202,7 +203,8 @@ def main():
     options = parser.parse_args()
     compileall.compile_dir(Path(panoloc.__file__).parent, quiet=1)  # As installing does.
     logging.disable(logging.WARNING)
-    frames, rng = frames_of(options.folder), np.random.default_rng(0)
+    frames = frames_of(options.folder)
+    rng = np.random.default_rng(0)
     images = [np.roll(f.image, rng.integers(f.image.shape[1]), axis=1) for f in frames[1::2]]
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)

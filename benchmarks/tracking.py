@@ -25,12 +25,15 @@ SPACING = 0.3
 def drive(world, rng):
     """Poses, each with the name of its leg."""
     first, second = (world.rooms[name] for name in rng.permutation(TWINS)[:2])
-    x, y, way = first.centre[0] + rng.uniform(-0.25, 0.25), first.centre[1], rng.choice((-1, 1))
+    x = first.centre[0] + rng.uniform(-0.25, 0.25)
+    y = first.centre[1]
+    way = rng.choice((-1, 1))
     yaw = way * math.pi / 2
     for leg, frames in ("drive", 15), ("stand", 10), ("spin", 6), ("drive", 15), ("carried", 20):
         if leg == "carried":
             first = second
-            x, y = second.centre[0] + rng.uniform(-0.25, 0.25), rng.uniform(second.y0, second.y1)
+            x = second.centre[0] + rng.uniform(-0.25, 0.25)
+            y = rng.uniform(second.y0, second.y1)
         speed = SPACING * rng.choice((0.1, 0.5, 1, 2, 3)) * (leg in ("drive", "carried"))
         way *= -1 if leg == "spin" else 1
         for _ in range(frames):
@@ -41,8 +44,11 @@ def drive(world, rng):
 
 
 def run(site, spots, world, seed):
-    rng, rig = np.random.default_rng(seed), Rig(world, None, CHANGED, seed=seed)
-    tracker, start, rows = panoloc.Tracker(site), rng.uniform(0, 500), []
+    rng = np.random.default_rng(seed)
+    rig = Rig(world, None, CHANGED, seed=seed)
+    tracker = panoloc.Tracker(site)
+    start = rng.uniform(0, 500)
+    rows = []
     for count, (leg, pose) in enumerate(drive(world, rng)):
         fix = tracker.update(rig.image(pose, start + count / 5))
         apart = np.hypot(*(spots - pose[:2]).T)

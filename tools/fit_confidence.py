@@ -107,11 +107,10 @@ def simulated(seed):
     scene = (simulation.building, simulation.warehouse, simulation.building, simulation.corridor)[
         seed % 4
     ]
-    world, kind = (
-        scene(seed=seed, bare=random.choice([0, 0.3])),
-        ("equirect", "panorama", "equirect")[seed % 3],
-    )
-    spacing, optics = random.choice([0.25, 0.35, 0.5, 0.8, 1.6]), Optics(kind)
+    world = scene(seed=seed, bare=random.choice([0, 0.3]))
+    kind = ("equirect", "panorama", "equirect")[seed % 3]
+    spacing = random.choice([0.25, 0.35, 0.5, 0.8, 1.6])
+    optics = Optics(kind)
     tour = world.tour(spacing)
     mapped = list(Rig(world, optics, seed=seed).frames(tour[: max(len(tour) // 2, 8)][:120]))
     queries = []
@@ -136,11 +135,13 @@ def simulated(seed):
 
 def simulated_forward(seed):
     """The same kinds of site through a forward camera, which faces roughly the way taught."""
-    random, optics = np.random.default_rng(seed), Optics("forward")
+    random = np.random.default_rng(seed)
+    optics = Optics("forward")
     scene = (simulation.building, simulation.warehouse, simulation.corridor)[seed % 3]
     world = scene(seed=seed, bare=random.choice([0, 0.3]))
     spacing = (0.23, 0.4, 0.8, 1.5)[seed // 3 % 4]
-    tour, later = world.tour(spacing), world.tour(0.23, offset=0.2)
+    tour = world.tour(spacing)
+    later = world.tour(0.23, offset=0.2)
     count = min(len(tour) // 2, 120)
     mapped = list(Rig(world, optics, seed=seed).frames(tour[:count]))
     asked = [*random.choice(len(later), 60), *random.choice(int((count - 1) * spacing / 0.23), 30)]
@@ -161,7 +162,8 @@ def from_route(taught, repeated, most=150):
         for folder in (taught, repeated)
     )
     frames, asked = frames[: 4 * most], asked[: 4 * most]
-    asked, middle = asked[:: math.ceil(len(asked) / most)], len(frames) // 2
+    asked = asked[:: math.ceil(len(asked) / most)]
+    middle = len(frames) // 2
 
     asked[::3] = [replace(frame, image=_moved_aside(frame.image)) for frame in asked[::3]]
 
@@ -177,7 +179,9 @@ def from_route(taught, repeated, most=150):
 
 def simulated_tour(seed):
     """Photos metres apart in one half of a building, whose rooms are much alike."""
-    random, world, spots = np.random.default_rng(seed), simulation.building(seed=seed), []
+    random = np.random.default_rng(seed)
+    world = simulation.building(seed=seed)
+    spots = []
     for pose in world.tour(0.15)[:500]:
         if all(pose.distance_to(other) >= 1.2 for other in spots):
             spots.append(pose._replace(yaw=random.uniform(-3, 3)))
@@ -197,11 +201,13 @@ def from_folders(mapped, queries, most=200):
         list(panoloc.read(folder, poses="auto", grey=True)) for folder in (mapped, queries)
     )
     camera = panoloc.cameras.camera_of("auto", frames[:12])
-    random, spoil = np.random.default_rng(0), Spoil(noise=5, occlusion=0.2, light=1.0)
+    random = np.random.default_rng(0)
+    spoil = Spoil(noise=5, occlusion=0.2, light=1.0)
     asked = asked[:: math.ceil(len(asked) / most)]
     if camera.extent.wraps and asked[0].image.shape == frames[0].image.shape:
         asked[::2] = [replace(f, image=spoil.apply(f.image, camera, random)) for f in asked[::2]]
-    middle, thin = np.median([frame.pose.x for frame in frames]), len(frames) > 300
+    middle = np.median([frame.pose.x for frame in frames])
+    thin = len(frames) > 300
     halves = [f for f in frames if f.pose.x < middle], [f for f in frames if f.pose.x >= middle]
     return [
         each
@@ -229,7 +235,8 @@ def _split_samples(name, frames, asked):
 
 def _photo_from(frame):
     """A level piece of a 360 photo, in some direction."""
-    yaw, camera = len(frame.name) + frame.pose.x * 7, panoloc.cameras.camera_of("equirect", [frame])
+    yaw = len(frame.name) + frame.pose.x * 7
+    camera = panoloc.cameras.camera_of("equirect", [frame])
     panorama = camera.view(frame.image, Raster(Extent(1.0, -1.0), (320, 1024)))
     piece = panorama.resampled(
         Raster(Extent(0.5, -0.5, 1.25), (192, 256)), Pose3D(yaw=-yaw).rotation
@@ -247,10 +254,8 @@ class Model:
         )
         most = max(len(each.terms) for each in samples)
         self.terms = np.zeros((len(samples), most, len(self.names)))
-        self.prior, self.right = (
-            np.full((len(samples), most), -np.inf),
-            np.zeros((len(samples), most), bool),
-        )
+        self.prior = np.full((len(samples), most), -np.inf)
+        self.right = np.zeros((len(samples), most), bool)
         for row, each in enumerate(samples):
             count = len(each.terms)
             self.prior[row, :count] = -math.log(confidence.rivals(each.places))
@@ -265,7 +270,8 @@ class Model:
         return np.exp(logs - logsumexp(logs, axis=1, keepdims=True))
 
     def loss(self, weights):
-        mapped, beliefs = self.right.any(axis=1), self.beliefs(weights)
+        mapped = self.right.any(axis=1)
+        beliefs = self.beliefs(weights)
         right = np.column_stack([self.right, ~mapped])
         chance = (beliefs * right).sum(axis=1) + 1e-12
         costs = np.where(mapped, 1, WRONG_COSTS)
@@ -278,7 +284,8 @@ class Model:
 
 
 def report(samples, model, weights):
-    beliefs, mapped = model.beliefs(weights)[:, :-1], model.right.any(axis=1)
+    beliefs = model.beliefs(weights)[:, :-1]
+    mapped = model.right.any(axis=1)
     right, wrong = ((beliefs * which).sum(axis=1) >= 0.9 for which in (model.right, ~model.right))
     print(f"{'site':40} queries  verifiable  answered  wrong")
     for site in dict.fromkeys(each.site for each in samples):

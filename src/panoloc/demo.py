@@ -105,7 +105,9 @@ def _locate(
     """The true and the found pose of each frame of a drive beside the mapped one."""
     later = world.tour(_QUERIES, offset=-0.2, start=0.2)
     frames = _without_poses(Rig(world, None, CHANGED, seed=seed + 1).frames(later))
-    tracker, located, queries = Tracker(site), [], Queries(is_drive=True)
+    tracker = Tracker(site)
+    located = []
+    queries = Queries(is_drive=True)
     for truth, frame in zip(later, frames, strict=True):
         fix, seen = tracker.track(tracker.read(frame), frame)
         located.append((truth, fix.pose and origin.compose(fix.pose)))

@@ -83,7 +83,8 @@ def pixel_at(axes: Axes, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
     """The column and row of a ray of any length. What is behind a forward view lands far off."""
     wraps, first_column, first_row, right, down = axes
     if wraps:
-        left, up = np.arctan2(y, x), np.arctan2(z, np.sqrt(x * x + y * y))
+        left = np.arctan2(y, x)
+        up = np.arctan2(z, np.sqrt(x * x + y * y))
     else:
         ahead = np.maximum(x, 1e-6)
         left, up = y / ahead + (x <= 0) * 1e6, z / ahead

@@ -43,9 +43,12 @@ def _agreement(
 ) -> NDArray[np.float64]:
     bands, sectors, lifts = places.shape[2] // 2, places.shape[3] // 2, 2 * rise + 1
     tries = 2 * reach * lifts
-    products, energies = np.empty((2, sectors, tries), np.int16), np.empty((2, sectors), f32)
-    scores, similarity = np.empty(tries, f32), np.empty(len(places))
-    bits, found = scores.view(np.int32), np.zeros((3, bands - 1, sectors - 1 + 2 * _NEARBY), f32)
+    products = np.empty((2, sectors, tries), np.int16)
+    energies = np.empty((2, sectors), f32)
+    scores = np.empty(tries, f32)
+    similarity = np.empty(len(places))
+    bits = scores.view(np.int32)
+    found = np.zeros((3, bands - 1, sectors - 1 + 2 * _NEARBY), f32)
     for place in range(len(places)):
         for band in range(bands):
             for sector in range(sectors):
@@ -77,13 +80,16 @@ def _agreement(
 @compiled
 def _paired(found: Channels) -> float:
     """From each patch's (3, bands, sectors) score, shift and lift, with a margin of blanks."""
-    total, pairs, sectors = f32(0), 0, found.shape[2] - 2 * _NEARBY
+    total = f32(0)
+    pairs = 0
+    sectors = found.shape[2] - 2 * _NEARBY
     for down in range(_NEARBY + 1):
         for across in range(-_NEARBY if down else 0, _NEARBY + 1):
             for band in range((found.shape[1] - down) * (max(down, abs(across)) > 1)):
                 pairs += sectors - abs(across)
                 for sector in range(_NEARBY, _NEARBY + sectors):
-                    here, there = np.uint32(sector), np.uint32(sector + across)
+                    here = np.uint32(sector)
+                    there = np.uint32(sector + across)
                     shift = found[1, band, here] - found[1, band + down, there]
                     lift = found[2, band, here] - found[2, band + down, there]
                     apart = f32(1) + (shift * shift + lift * lift) / (_ALIKE * _ALIKE)

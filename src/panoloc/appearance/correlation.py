@@ -21,10 +21,8 @@ def harmonics(rows: NDArray[np.float32], count: int, period: int = 0) -> NDArray
 
 def curves(cross_spectra: NDArray[np.complex64], steps: int) -> NDArray[np.float32]:
     """From (harmonics, ...) terms, as for `best_turns`, to (steps, ...) correlations."""
-    waves, terms = (
-        _inverse_waves(len(cross_spectra), steps),
-        cross_spectra.reshape(len(cross_spectra), -1),
-    )
+    waves = _inverse_waves(len(cross_spectra), steps)
+    terms = cross_spectra.reshape(len(cross_spectra), -1)
     parts = np.stack([terms.real, terms.imag], axis=1).reshape(len(waves), -1)
     return (waves.T @ parts).reshape(steps, *cross_spectra.shape[1:])
 

@@ -91,8 +91,12 @@ def _gradients(
     across, down = np.empty((rows, columns), f32), np.empty((rows, columns), f32)
     usable = np.empty((rows // CELL, columns // CELL), f32)
     for y in range(rows):
-        row, above, below = level[y], level[max(y - 1, 0)], level[min(y + 1, rows - 1)]
-        here, over, under = seen[y], seen[max(y - 1, 0)], seen[min(y + 1, rows - 1)]
+        row = level[y]
+        above = level[max(y - 1, 0)]
+        below = level[min(y + 1, rows - 1)]
+        here = seen[y]
+        over = seen[max(y - 1, 0)]
+        under = seen[min(y + 1, rows - 1)]
         for x in range(columns):
             across[y, x] = (row[x + 2] - row[x]) * here[x] * here[x + 2]
         for x in range(columns):
@@ -108,7 +112,8 @@ def _pooled(across: Channels, down: Channels, wraps: bool, rise: int) -> Channel
     rows, columns = across.shape
     # Only the last few rows are kept, so that the work stays in the cache.
     recent = np.zeros((_TAPS, ORIENTATIONS * columns), f32)
-    scratch, line = np.empty((3, columns), f32), np.zeros(columns + 2 * _MARGIN, f32)
+    scratch = np.empty((3, columns), f32)
+    line = np.zeros(columns + 2 * _MARGIN, f32)
     pooled = np.empty((ORIENTATIONS, rows // rise, columns // CELL), f32)
     weights = np.empty(_TAPS, f32)
     for y in range(rows + _MARGIN + 1):
@@ -151,11 +156,9 @@ def _spread(across: Channels, down: Channels, scratch: Channels, channels: Chann
         strength = root * np.sqrt(root)
         # The doubled angle is the same for an edge and its negative.
         gain = strength / (squared + f32(1e-12))
-        half[x], cos[x], sin[x] = (
-            strength * f32(0.5),
-            (dx * dx - dy * dy) * gain,
-            (dx + dx) * dy * gain,
-        )
+        half[x] = strength * f32(0.5)
+        cos[x] = (dx * dx - dy * dy) * gain
+        sin[x] = (dx + dx) * dy * gain
     for c in range(ORIENTATIONS):
         out = channels[c * columns :]
         for x in range(columns):
@@ -180,7 +183,9 @@ def _normalised(pooled: Channels, usable: Channels, centre_rows: bool) -> Channe
             strength, count = strength + norm[y, x], count + usable[y * every, x]
     floor = f32(_FAINT * strength / count + 1e-6)
     for y in range(rows):
-        seen, gain, count = usable[y * every], norm[y], f32(1e-6)
+        seen = usable[y * every]
+        gain = norm[y]
+        count = f32(1e-6)
         for x in range(columns):
             gain[x], count = seen[x] / (gain[x] + floor), count + seen[x]
         for c in range(ORIENTATIONS):

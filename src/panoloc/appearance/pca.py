@@ -43,7 +43,8 @@ def principal_axes(samples: NDArray[Any], count: int) -> PrincipalAxes:
         vectors = vectors @ centred / np.sqrt(energies)[:, None]
     largest = np.take_along_axis(vectors, np.abs(vectors).argmax(axis=1)[:, None], axis=1)
 
-    axes, variances = np.zeros((count, size), np.float32), np.zeros(count, np.float32)
+    axes = np.zeros((count, size), np.float32)
+    variances = np.zeros(count, np.float32)
     axes[: len(vectors)] = vectors * np.sign(largest)
     variances[: len(vectors)] = energies / max(number - 1, 1)
     return PrincipalAxes(mean.astype(np.float32), axes, variances)

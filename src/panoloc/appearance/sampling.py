@@ -145,7 +145,8 @@ class Prior:
 
     def reconstruct(self, pixels: ArrayLike, values: ArrayLike) -> NDArray[np.float32]:
         """The likeliest image (eq. 3), given `values` (..., pixels): (..., rows, columns)."""
-        chosen, given = self._checked(pixels), np.asarray(values, np.float64)
+        chosen = self._checked(pixels)
+        given = np.asarray(values, np.float64)
         if given.shape[-1:] != chosen.shape:
             raise MethodError(f"{len(chosen)} pixels need as many values, not {given.shape}")
         surprise = given - self.mean.ravel()[chosen]

@@ -36,7 +36,8 @@ def choose_pixels(
     row = np.zeros(-(-rank // _LANES) * _LANES, np.float32)
     directions = np.zeros((count + 4, len(row)), np.float32)
     covariance = np.eye(rank)
-    chosen, left = np.empty(count, np.intp), np.empty(count)
+    chosen = np.empty(count, np.intp)
+    left = np.empty(count)
 
     for step in range(count):
         winner, best = -1, -np.inf

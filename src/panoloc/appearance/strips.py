@@ -80,7 +80,9 @@ def _interleaved(channels: Channels, period: int, reach: int, rise: int) -> Whol
 @compiled
 def _inverse_norms(strips: Whole, lifts: int, quiet: float) -> Channels:
     """One over the length of the patch at each position in each band."""
-    length, step, bands = strips.shape[2], 2 * lifts, len(strips) // 2 - 1
+    length = strips.shape[2]
+    step = 2 * lifts
+    bands = len(strips) // 2 - 1
     energy = np.zeros((bands + 1, length), np.int16)
     for y in range(2 * bands + 2):
         summed = energy[y >> 1]
@@ -88,7 +90,8 @@ def _inverse_norms(strips: Whole, lifts: int, quiet: float) -> Channels:
             strip = strips[y, kind]
             for n in range(length):
                 summed[n] += strip[n] * strip[n]
-    inverse, a = np.empty((bands, length - 3 * step), f32), np.empty(length, np.int16)
+    inverse = np.empty((bands, length - 3 * step), f32)
+    a = np.empty(length, np.int16)
     b, c, d = a[step:], a[2 * step :], a[3 * step :]
     for band in range(bands):
         for n in range(length):
@@ -108,10 +111,13 @@ def tile_products(
     y, x, energy = 2 * band, 2 * sector, 0.0
     out[:] = 0
     for c in range(ORIENTATIONS):
-        a, b = _whole(patches[c, y, x]), _whole(patches[c, y, x + 1])
-        d, e = _whole(patches[c, y + 1, x]), _whole(patches[c, y + 1, x + 1])
+        a = _whole(patches[c, y, x])
+        b = _whole(patches[c, y, x + 1])
+        d = _whole(patches[c, y + 1, x])
+        e = _whole(patches[c, y + 1, x + 1])
         energy += a * a + b * b + d * d + e * e
-        here, beside = np.uint32(first), np.uint32(first + 2 * lifts)
+        here = np.uint32(first)
+        beside = np.uint32(first + 2 * lifts)
         for n in range(np.uint32(len(out))):
             upper = a * strips[y, c, here + n] + b * strips[y, c, beside + n]
             out[n] += upper + d * strips[y + 1, c, here + n] + e * strips[y + 1, c, beside + n]

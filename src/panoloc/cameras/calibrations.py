@@ -94,7 +94,9 @@ def from_bob(unwrapper: object, samples: Samples, kind: str | None) -> Camera:
     """Without `flip`, the middle of the image is the top of the panorama: an upward fisheye."""
     fields = checked(unwrapper, _Bob, "`unwrapper`")
     (width, height), (across, down) = samples.size, fields.centre
-    inner, outer, offset = fields.inner, fields.outer, math.radians(fields.offsetdegrees)
+    inner = fields.inner
+    outer = fields.outer
+    offset = math.radians(fields.offsetdegrees)
     check_hub(inner, outer)
     kind = choice(kind or ("mirror" if fields.flip else "fisheye"), "the kind", UPRIGHT_LENSES)
     lens = usual_lens(kind, (across * width, down * height), outer * height, inner * height)

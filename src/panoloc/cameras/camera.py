@@ -96,7 +96,8 @@ class Camera:
 
     def size_for(self, raster: Raster, pixels: float = FINEST) -> Size:
         """The least size of an image that has so many pixels across each of a raster's."""
-        scale, (width, height) = min(1.0, pixels / min(_spacings(self, raster))), self.optics.size
+        scale = min(1.0, pixels / min(_spacings(self, raster)))
+        width, height = self.optics.size
         return math.ceil(width * scale - 1e-6), math.ceil(height * scale - 1e-6)
 
     def project(self, rays: Array, size: Size | None = None) -> tuple[Array, Array, Array]:
@@ -242,7 +243,8 @@ class Camera:
         if fields.mask is not None:
             camera = replace(camera, image_mask=images.mask_from_text(fields.mask))
         if fields.view_mask is not None:
-            shown, raster = images.mask_from_text(fields.view_mask), camera.raster
+            shown = images.mask_from_text(fields.view_mask)
+            raster = camera.raster
             if fields.view_mask_deg:
                 covers = plain.extent_from(
                     fields.view_mask_deg, "view_mask_deg", all_round=all_round
@@ -291,7 +293,8 @@ def _mask(camera: Camera, raster: Raster) -> NDArray[np.bool_]:
 @lru_cache(maxsize=32)
 def _spacings(camera: Camera, raster: Raster) -> tuple[float, float]:
     """The usual pixels of the image from one of a raster's columns to the next, and rows."""
-    (x, y, seen), (width, height) = _places(camera, raster), camera.optics.size
+    x, y, seen = _places(camera, raster)
+    width, height = camera.optics.size
     along, down = spacings(x * width, y * height, seen)
     return float(along[1]), float(down[1])
 
@@ -309,7 +312,8 @@ def _new_resampler(
     camera: Camera, size: Size, raster: Raster, rotation: Array | None = None
 ) -> Resampler:
     """From images of this size to views on this raster."""
-    optics, shown = camera.optics, camera.optics.scene(size)
+    optics = camera.optics
+    shown = camera.optics.scene(size)
     if camera.image_mask is not None:
         shown &= images.resized_mask(camera.image_mask, size)
     return Resampler(

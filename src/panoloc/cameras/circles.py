@@ -113,7 +113,8 @@ class SteadyEdges:
         weight = abs(self._field)
         rows, columns = np.nonzero(weight > max(0.2, float(np.quantile(weight, 0.7))))
         normal = np.exp(0.5j * np.angle(self._field[rows, columns]))
-        places, normal = np.tile(columns + 1j * rows, 2), np.concatenate([normal, -normal])
+        places = np.tile(columns + 1j * rows, 2)
+        normal = np.concatenate([normal, -normal])
         weight = np.tile(weight[rows, columns], 2)
         height, width = (side // 2 + 1 for side in self._shape)
         best = []

@@ -56,7 +56,8 @@ def read_camera(path: Path, samples: Samples, kind: str | None = None, name: str
     if "kind" in fields:
         if kind:
             raise CameraError("it names its own kind; pass the file alone")
-        camera, mask = Camera.from_fields(fields | {"mask": None}), _mask_beside(path, fields)
+        camera = Camera.from_fields(fields | {"mask": None})
+        mask = _mask_beside(path, fields)
         return camera if mask is None else camera.with_mask_image(read_mask(mask))
     if is_camera_info(fields):
         return from_ros(fields, samples, kind)

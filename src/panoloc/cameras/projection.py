@@ -46,7 +46,8 @@ def rays_towards(bearing: Array, elevation: Array) -> Array:
 def _rays_on_plane(extent: Extent, x: Array, y: Array) -> Array:
     """The rays of places in a pinhole's image, which covers `extent`."""
     top, bottom = math.tan(extent.top), math.tan(extent.bottom)
-    left, up = (1 - 2 * x) * math.tan(extent.across / 2), top + y * (bottom - top)
+    left = (1 - 2 * x) * math.tan(extent.across / 2)
+    up = top + y * (bottom - top)
     rays = np.stack([np.ones_like(left), left, up], -1)
     return np.asarray(rays / np.linalg.norm(rays, axis=-1, keepdims=True))
 
@@ -208,6 +209,7 @@ class Projection:
         )
         for lens in self.lenses:
             across, down = (columns - lens.centre[0]) ** 2, (rows[:, None] - lens.centre[1]) ** 2
-            inner, outer = max(lens.inner - margin * lens.outer, 0), (1 + margin) * lens.outer
+            inner = max(lens.inner - margin * lens.outer, 0)
+            outer = (1 + margin) * lens.outer
             inside |= (across >= inner**2 - down) & (across <= outer**2 - down)
         return inside

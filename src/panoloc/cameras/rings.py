@@ -204,10 +204,8 @@ def light_from_above(frames: Sequence[Array], lenses: tuple[Lens, ...]) -> float
 
 def _unwrapped(frames: Sequence[Array], optics: Projection) -> list[tuple[Array, Array]]:
     x, y, seen = optics.grid(optics.band(), (160, 960))
-    x, y = (
-        (x * optics.size[0] - 0.5).astype(np.float32),
-        (y * optics.size[1] - 0.5).astype(np.float32),
-    )
+    x = (x * optics.size[0] - 0.5).astype(np.float32)
+    y = (y * optics.size[1] - 0.5).astype(np.float32)
     return [(cv2.remap(frame, x, y, cv2.INTER_LINEAR), seen) for frame in frames]
 
 

@@ -27,7 +27,8 @@ def seam_break(frames: Sequence[Array]) -> float | None:
         if width < 16:
             continue
         neighbours = abs(np.diff(np.roll(image, 4, axis=1)[:, :8])).mean(axis=0)
-        near, seam = np.delete(neighbours, 3).mean(), neighbours[3]
+        near = np.delete(neighbours, 3).mean()
+        seam = neighbours[3]
         far = abs(image[:, inset] - image[:, -1 - inset]).mean()
         # Bars down both sides would join perfectly.
         if far > 1.5 * near + 1 and min(image[:, 0].std(), image[:, -1].std()) > 2:

@@ -54,7 +54,8 @@ def width_by_right_angles(images: Iterable[NDArray[np.uint8]], tall: float) -> f
 
 
 def _edges(image: NDArray[np.uint8], tall: float) -> _Edges:
-    found, size = cv2.createLineSegmentDetector().detect(image)[0], np.array(image.shape[::-1])
+    found = cv2.createLineSegmentDetector().detect(image)[0]
+    size = np.array(image.shape[::-1])
     ends = (size - 1) / 2 - np.reshape([] if found is None else found, (-1, 2, 2))
     lengths = np.hypot(*(ends[:, 1] - ends[:, 0]).T)
     ends = ends[lengths > _SHORTEST] * (2, 2 * tall) / size
@@ -70,7 +71,8 @@ def _fit(edges: _Edges) -> Doubles:
     """For each width, the length of the edges that run along two level ways at right angles."""
     upright = edges.aiming_at(_ZENITHS)
     best = (upright @ edges.lengths * (1 - 0.2 * _ZENITHS[:, 0] ** 2)).argmax()
-    others, fits = _Edges(*(part[..., upright[best] < 0.1] for part in edges)), []
+    others = _Edges(*(part[..., upright[best] < 0.1] for part in edges))
+    fits = []
     for focal in 1 / np.tan(_WIDTHS / 2):
         up = _ZENITHS[best] * (focal, 1, 1)
         left = np.cross(up, (1, 0, 0))

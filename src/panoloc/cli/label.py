@@ -30,7 +30,8 @@ def label(
             f"{place!r} is not a place's number; give the number first, then the label."
         ) from None
 
-    before, name = maps.label(map_file, number, name), name.strip()
+    before = maps.label(map_file, number, name)
+    name = name.strip()
     now = f"is labelled {name!r}" if name else "has no label"
     was = f"; it was {before.label!r}" if before.label not in ("", name) else ""
     log.info("%s: place %d %s%s.", map_file, number, now, was)

@@ -70,7 +70,8 @@ def serve(
         publish_tf=publish_tf,
     )
     # Copies of both, so that nothing that a library prints can get into the stream.
-    inbox, output = Inbox(os.fdopen(os.dup(0), "rb")), os.fdopen(os.dup(1), "wb")
+    inbox = Inbox(os.fdopen(os.dup(0), "rb"))
+    output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     service = Service(map_file, settings, inbox, output, ros=ros)
     for number in signal.SIGINT, signal.SIGTERM:

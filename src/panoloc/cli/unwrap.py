@@ -91,7 +91,8 @@ def unwrap(
     # Files first: a reader that closes the pipe early must not lose them.
     rows = list(_write_each(named, output / "panoramas"))
     if unlevelled:
-        frames_left, first = counted(len(unlevelled), "frame"), min(unlevelled)
+        frames_left = counted(len(unlevelled), "frame")
+        first = min(unlevelled)
         log.warning("Nothing shows which way is up in %s, such as %s.", frames_left, first)
     try:
         print_rows(("frame", "panorama"), rows, form)

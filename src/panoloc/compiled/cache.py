@@ -65,7 +65,8 @@ class Cache(NullCache):  # type: ignore[misc]
     def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals:  # It holds addresses in this process.
             return
-        name, data = self._name(signature, result.codegen), dumps(result._reduce())
+        name = self._name(signature, result.codegen)
+        data = dumps(result._reduce())
         if not any(_write(at / name, hashlib.sha256(data).digest() + data) for at in folders()):
             if not Cache.unsaved:
                 log.warning(

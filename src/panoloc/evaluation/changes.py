@@ -136,7 +136,8 @@ def _centre(optics: Projection, size: Size) -> tuple[float, float]:
 @functools.lru_cache(maxsize=2)
 def _layout(optics: Projection, size: Size) -> tuple[NDArray[Any], NDArray[Any]]:
     """How far round the view each pixel is, as a share, and whether it shows the scene."""
-    columns, rows = np.arange(size[0])[None], np.arange(size[1])[:, None]
+    columns = np.arange(size[0])[None]
+    rows = np.arange(size[1])[:, None]
     around = columns / size[0]
     if _is_round(optics):
         x, y = _centre(optics, size)

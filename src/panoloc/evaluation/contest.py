@@ -92,7 +92,8 @@ class Contest:
                 yield _under(setup, examiner.track())
 
     def _setup(self, baseline: str, spoil: Spoil, spacing: float) -> Setup:
-        judge, is_sparser = self.judges[spacing], spacing > min(self.judges)
+        judge = self.judges[spacing]
+        is_sparser = spacing > min(self.judges)
         return Setup(baseline, spoil, spacing, len(judge.places), judge.near_rule, is_sparser)
 
 

@@ -48,7 +48,8 @@ class Stretches(NamedTuple):
 
     def mean(self, values: Doubles) -> Interval:
         """Of values that can't be negative."""
-        mean, half = float(values.mean()), self._t * values.std() / math.sqrt(self._worth(values))
+        mean = float(values.mean())
+        half = self._t * values.std() / math.sqrt(self._worth(values))
         return Interval(max(mean - float(half), 0.0), mean + float(half))
 
     def median(self, values: Doubles) -> Interval:

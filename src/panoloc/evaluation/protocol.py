@@ -101,7 +101,8 @@ def evaluate(
         )
         for apart in spacings
     }
-    judge, camera = judges[spacings[0]], camera_of(camera, places.source.sample(CAMERA_SAMPLES))
+    judge = judges[spacings[0]]
+    camera = camera_of(camera, places.source.sample(CAMERA_SAMPLES))
     contest = Contest(judges, drives, camera, track, matrices, progress)
     settings: dict[str, str | float] = {
         "version": version("panoloc"),

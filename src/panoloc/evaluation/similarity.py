@@ -38,10 +38,13 @@ def similarity_in_map(
     site: Map, places: Sequence[Record], drive: Drive, run: Run, progress: Progress
 ) -> Similarity:
     """By the method's own `compare`, on the first lap. `places` are by place number."""
-    sample, camera = Sample.of(run, places), drive.camera(site.camera)
+    sample = Sample.of(run, places)
+    camera = drive.camera(site.camera)
     read = Locator(site, camera=None if camera is site.camera else camera).read
-    keys, details = site.index.keys(np.array(sample.places)), site.details(sample.places)
-    frames, task = drive.queries.only(sample.queries).frames(), "Comparing with every place"
+    keys = site.index.keys(np.array(sample.places))
+    details = site.details(sample.places)
+    frames = drive.queries.only(sample.queries).frames()
+    task = "Comparing with every place"
     rows = [
         site.method.compare(read(drive.shown(0, *each, camera)).signature, keys, details).similarity
         for each in progress(frames, task, len(sample.queries))

@@ -44,7 +44,8 @@ class Layout(NamedTuple):
 
 _TURNED = Layout("turned camera", optics=Optics(turned=math.radians(100)))
 _MIRRORED = Layout("mirror-imaged", optics=Optics(mirrored=True))
-_PLAIN, _LOOP = Layout("building"), Layout("closed loop", "loop", errands=5)
+_PLAIN = Layout("building")
+_LOOP = Layout("closed loop", "loop", errands=5)
 _AISLES = Layout("ten aisles", "aisles", errands=5)
 LAYOUTS = (_PLAIN, _TURNED, _MIRRORED, _LOOP, _AISLES, _PLAIN) * 2
 

@@ -68,7 +68,9 @@ def settle_truth(truth: str, passes: Sequence[ImageSet]) -> tuple[str, list[Imag
 def thinned(places: ImageSet, spacing: float) -> ImageSet:
     """Keep each record in turn that is `spacing` or more from all those kept before."""
     points = _positions(places.records)
-    tree, free, kept = KDTree(points), np.ones(len(points), bool), []
+    tree = KDTree(points)
+    free = np.ones(len(points), bool)
+    kept = []
     for number, record in enumerate(places.records):
         if free[number]:
             kept.append(record)

@@ -58,7 +58,8 @@ class Forecast:
     """
 
     def __init__(self, site: Map, belief: Belief, steps: float = 1.0) -> None:
-        self._count, self.steps = max(len(site), FEWEST_PLACES), steps
+        self._count = max(len(site), FEWEST_PLACES)
+        self.steps = steps
         kept = np.argsort(-belief.mass)[:_FOLLOWED]
         mass = belief.mass[kept] * (1 - _CARRIED - _LEAVE)
         ends, flows, paces = _flows(
@@ -101,7 +102,8 @@ def _flows(
     ends, flows, paces = [0][:0], [0.0][:0], [0.0][:0]
     for n in range(len(places)):
         expected = pace[n] * steps
-        width, scale = _JITTER * math.sqrt(steps) + _PACE_JITTER * abs(expected), _ERRATIC * steps
+        width = _JITTER * math.sqrt(steps) + _PACE_JITTER * abs(expected)
+        scale = _ERRATIC * steps
         near, distances, leaves, arrives = reach.within(
             graph, places[n], max(abs(expected) + 3 * width, 4 * scale)
         )

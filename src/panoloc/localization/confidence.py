@@ -49,7 +49,8 @@ def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:
 def appearance_terms(site: Map, ranking: Ranking) -> dict[str, Doubles]:
     """What the look alone says of each ranked place. A narrow view's landmarks say too little."""
     likeness = np.maximum(ranking.likeness, 0) + _LEAST_LIKENESS
-    standing, each = np.log(np.hypot(ranking.scores, 1)), np.ones(len(likeness))
+    standing = np.log(np.hypot(ranking.scores, 1))
+    each = np.ones(len(likeness))
     return {
         "bias": each,
         "size": each * math.log(min(max(len(site), FEWEST_PLACES), FITTED_PLACES) / 100),

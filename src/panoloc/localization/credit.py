@@ -47,7 +47,8 @@ class Credit:
             self._views.clear()
             self._saved = -math.inf
         # A bare view falls short too, but only for want of anything to match.
-        odds, usual = min(odds, _MOST), (self._usual or 0.0) * min(missed / _MANY_MISSED, 1.0)
+        odds = min(odds, _MOST)
+        usual = (self._usual or 0.0) * min(missed / _MANY_MISSED, 1.0)
         # A repeated view takes the place of the one that it repeats.
         total, best = 0.0, -math.inf
         for count, each in enumerate(
@@ -58,7 +59,8 @@ class Credit:
             best = max(best, total / count + _LENGTH * math.log(count) - shortfall)
         fade = _FADE + _SHORT_FADE * max(usual - max(odds, -_SCATTER) - _SCATTER, 0.0)
         credit = max(best - _ENTERING * self._off_map, self._saved - fade * is_new)
-        self._saved, chance = min(credit, _MOST), (1 + math.tanh(credit / 2)) / 2
+        self._saved = min(credit, _MOST)
+        chance = (1 + math.tanh(credit / 2)) / 2
         if is_new:
             self._learn(odds, chance, off_map)
         return chance

@@ -134,7 +134,8 @@ def _fix(
     fix: Fix,
 ) -> Fix:
     """The fix with its pose and heading, if the place at this position is the nearest."""
-    number, up = int(seen.ranking.places[at]), seen.query.capture.up
+    number = int(seen.ranking.places[at])
+    up = seen.query.capture.up
     own = (hypothesis.keyframe.place if hypothesis else site.place(number)).pose3d
     yaw = None if seen.ranking.yaw is None else float(seen.ranking.yaw[at])
     yaw = hypothesis.found.estimate.pose.yaw if hypothesis else yaw

@@ -28,7 +28,8 @@ class Locator:
     def __init__(
         self, site: Map, *, min_confidence: float = MIN_CONFIDENCE, camera: CameraSpec | None = None
     ) -> None:
-        self.map, self.min_confidence = site, checked_confidence(min_confidence)
+        self.map = site
+        self.min_confidence = checked_confidence(min_confidence)
         self.read = Reader(site, camera)
 
     def locate(self, image: Any) -> Fix:

@@ -46,6 +46,7 @@ def capture_photo(camera: Camera, frame: Frame, header: Header) -> Capture:
 
 def _raster(camera: Camera, side: int) -> Raster:
     top, bottom, across = camera.extent
-    tall, wide = math.tan(top) - math.tan(bottom), 2 * math.tan(across / 2)
+    tall = math.tan(top) - math.tan(bottom)
+    wide = 2 * math.tan(across / 2)
     rows, columns = (max(round(side * each / max(tall, wide) / 8), 4) * 8 for each in (tall, wide))
     return Raster(camera.extent, (rows, columns))

@@ -35,7 +35,8 @@ class PoseHypothesis(NamedTuple):
         cls, keyframe: Keyframe, estimate: PoseEstimate, poorness: float = 1.0
     ) -> PoseHypothesis:
         """With the map's own errors, as its neighbours showed them, times `poorness`."""
-        distance, turn = 1 / keyframe.depths.typical, np.zeros((6, 6))
+        distance = 1 / keyframe.depths.typical
+        turn = np.zeros((6, 6))
         turn[:3, :3] = turn[3:, 3:] = keyframe.pose.rotation
         share = keyframe.quality.misfit * (estimate.parallax + _OWN_STEP) * poorness
         share = max(share, _TAKEN_AS_ROLLED * (estimate.prior.aside == ROLLED))
@@ -90,6 +91,8 @@ def _offsets(origin: Pose3D, hypotheses: Sequence[PoseHypothesis]) -> Doubles:
 
 def _angle_rates(pose: Pose3D) -> Doubles:
     """The rotation from small changes in a nearly level pose's fields to turns about the axes."""
-    cos, sin, rates = math.cos(pose.yaw), math.sin(pose.yaw), np.eye(6)
+    cos = math.cos(pose.yaw)
+    sin = math.sin(pose.yaw)
+    rates = np.eye(6)
     rates[3:, 3:] = (0, -sin, cos), (0, cos, sin), (1, 0, 0)
     return rates

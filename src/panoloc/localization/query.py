@@ -105,7 +105,8 @@ class Query:
 
     def register(self, keyframe: Keyframe, yaw: float | None = None) -> Registration:
         """Against a keyframe that it should lie near. `yaw` is the rough turn, if that is known."""
-        ours, theirs = keyframe.features, self.features_for(keyframe)
+        ours = keyframe.features
+        theirs = self.features_for(keyframe)
         if self.kind != "photo":
             return register(ours, theirs, keyframe.depths, yaw)
         _, [framing] = slide(theirs, ours.search, spectrum_of(ours.coarse)[:, None])
@@ -174,10 +175,8 @@ class Reader:
         self, frames: Source, work: Callable[[Query], Result]
     ) -> Iterator[tuple[Frame, Result]]:
         """Each frame with `work` done on its query, on other threads where the source allows."""
-        camera, header = (
-            self._camera or self.camera(frames.sample(CAMERA_SAMPLES)),
-            self._site.header,
-        )
+        camera = self._camera or self.camera(frames.sample(CAMERA_SAMPLES))
+        header = self._site.header
         size = (
             least_size(camera, header.search, header.detail)
             if camera.extent.wraps == header.camera.extent.wraps

@@ -69,7 +69,8 @@ def retrieve(
     """
     if query.kind == "photo":
         return _for_photo(site, query, also, hidden, earlier)
-    places, courses = site.nearest(query.signature, site.method.shortlist, hidden), {}
+    places = site.nearest(query.signature, site.method.shortlist, hidden)
+    courses = {}
     if site.header.counts.codes and not query.blank:
         courses = by_codes(site, query.detailed.keypoints, hidden)
     if courses or len(also):
@@ -90,10 +91,12 @@ def _for_photo(
     similarity[hidden] = usual
     places = np.setdiff1d(np.union1d(np.argsort(-similarity)[:_PHOTO_SHORTLIST], also), hidden)
     likeness = (similarity[places] - usual) / (1 - usual)
-    scores, familiarity = likeness.clip(0) / _PHOTO_SPREAD, 0.0
+    scores = likeness.clip(0) / _PHOTO_SPREAD
+    familiarity = 0.0
     if earlier and earlier.kind == "photo":
         familiarity = correlation(earlier.features, query.features)
-    crowd, own = _crowd(site, places, scores), framings[places]
+    crowd = _crowd(site, places, scores)
+    own = framings[places]
     return Ranking(
         places, similarity[places], own[:, 0], likeness, scores, crowd, familiarity, {}, own
     )
@@ -135,7 +138,9 @@ def at_other_heights(
 
 def rerank(site: Map, query: Query, places: Numbers, earlier: Query | None = None) -> Ranking:
     """Compare in detail, and judge each similarity by how far it stands above the decoys'."""
-    count, own, header = len(places), query.signature, site.header
+    count = len(places)
+    own = query.signature
+    header = site.header
     other = (earlier if earlier and earlier.kind == query.kind else query).signature
     keys = [site.index.keys(places), header.decoy_keys, own.key[None], other.key[None]]
     details = [

@@ -59,5 +59,6 @@ class Smoother:
             dx, dy, _ = self._velocity
             self._velocity = Pose(dx + gain * (x - last.x - dx), dy + gain * (y - last.y - dy))
         # Fixes share most of their error, so many are hardly better than one.
-        self._pose, self._variance = Pose(x, y, seen.yaw), error**2
+        self._pose = Pose(x, y, seen.yaw)
+        self._variance = error**2
         return self._pose

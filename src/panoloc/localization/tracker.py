@@ -60,7 +60,8 @@ class Tracker:
     def __init__(
         self, site: Map, *, min_confidence: float = MIN_CONFIDENCE, camera: CameraSpec | None = None
     ) -> None:
-        self.map, self.min_confidence = site, checked_confidence(min_confidence)
+        self.map = site
+        self.min_confidence = checked_confidence(min_confidence)
         self.read = Reader(site, camera)
         self.reset()
 
@@ -134,7 +135,8 @@ class Tracker:
     def _credited(self, seen: Observation, belief: Doubles, *, is_new: bool) -> Doubles:
         """The belief, less the chance that all of the track was a look-alike's."""
         graph, places = self.map.graph, seen.ranking.places
-        before, self._likeliest = self._likeliest, int(places[belief.argmax()])
+        before = self._likeliest
+        self._likeliest = int(places[belief.argmax()])
         near = graph.distances(self._likeliest, _FOLLOWS)
         beside = np.array([near.get(place, math.inf) <= BESIDE for place in places.tolist()])
         odds = np.logaddexp.reduce(seen.evidence[beside]) - math.log(rivals(len(self.map)))
@@ -194,7 +196,8 @@ class Tracker:
         if not expected:
             return prior
         places, mass = prior.places, prior.mass
-        (pose, error), agreement = expected, np.full(len(places), _LEAST_AGREEMENT)
+        pose, error = expected
+        agreement = np.full(len(places), _LEAST_AGREEMENT)
         for at in np.argsort(-mass)[:_FAVOURED].tolist():
             if there := self.map.place(int(places[at])).pose:
                 reach = error + (self.map.graph.spacing(int(places[at])) or 0.0) + 1e-9

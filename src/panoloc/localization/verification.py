@@ -108,12 +108,12 @@ def likeliest(ranking: Ranking, count: int, prior: Doubles | float = 0.0) -> lis
 
 def worth_verifying(site: Map, ranking: Ranking, prior: Doubles | float = 0.0) -> list[int]:
     """The likeliest few distinct views, and the likeliest rival elsewhere if it comes close."""
-    order, places, likeness = (
-        likeliest(ranking, len(ranking.places), prior),
-        ranking.places.tolist(),
-        ranking.likeness,
-    )
-    chosen, covered, best = list[int](), set[int](), max(float(likeness[order[0]]), 0.0)
+    order = likeliest(ranking, len(ranking.places), prior)
+    places = ranking.places.tolist()
+    likeness = ranking.likeness
+    chosen = list[int]()
+    covered = set[int]()
+    best = max(float(likeness[order[0]]), 0.0)
     for at in order:
         # The closer the best is, the less another could add to the pose.
         if len(chosen) == MOST or (len(chosen) >= FEWEST and likeness[at] < best**2):
@@ -221,7 +221,9 @@ class _Search:
     def attempt(self, at: int, *, by_codes: bool) -> None:
         query, ranking = self._query, self.ranking
         keyframe = self._site.keyframe(int(ranking.places[at]))
-        ours, theirs, depths = keyframe.features, query.features_for(keyframe), keyframe.depths
+        ours = keyframe.features
+        theirs = query.features_for(keyframe)
+        depths = keyframe.depths
         if ranking.framings is not None:
             found = register_photo(ours, theirs, depths, Framing(*ranking.framings[at].tolist()))
         elif by_codes:

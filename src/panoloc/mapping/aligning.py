@@ -72,7 +72,8 @@ def _measure_edges(site: MapEditor, progress: Progress) -> None:
     """Only a map of format 1 has places with no pose at all, and no edge that was measured."""
     if site.place_table().sources.all():
         return
-    numbers, views = list(range(len(site))), site.graph.widths.cumsum(dtype=float)
+    numbers = list(range(len(site)))
+    views = site.graph.widths.cumsum(dtype=float)
     chosen = Selection(PendingPass(site.path.name, thin=True), numbers, views)
     Linker(site, chosen, numbers, views, range(len(site))).measure_again(progress)
 
@@ -98,7 +99,8 @@ def _take_poses(site: MapEditor, table: Path) -> Clues:
 
 
 def _entries(site: Map, table: Path) -> dict[int, Entry]:
-    rows, places = read_table(table).entries, list(site.places())
+    rows = read_table(table).entries
+    places = list(site.places())
     if named := [row for row in rows if row.name]:
         frames, counts = np.unique([place.frame for place in places], return_counts=True)
         matched = match_files(table, named, frames.tolist())

@@ -105,11 +105,14 @@ class Mapper:
         camera_height: float | None = None,
         progress: Progress = silent,
     ) -> None:
-        self.path, self._progress, self._overwrite = Path(path), progress, overwrite
+        self.path = Path(path)
+        self._progress = progress
+        self._overwrite = overwrite
         self._camera_height = None if camera_height is None else check_length(camera_height)
         self._spec, self._mounting, self._mask = camera, (forward, mirrored), mask
         self._yaw_sign = None if yaw_clockwise is None else -1 if yaw_clockwise else 1
-        self._given, self._method = method, make_method(method or DEFAULT_METHOD)
+        self._given = method
+        self._method = make_method(method or DEFAULT_METHOD)
         self._mapped: Header | None = None
         if append and self.path.exists():
             check_writable(self.path)

@@ -70,7 +70,8 @@ def first_header(
     coordinates: Coordinates,
     keeps_views: bool,
 ) -> Header:
-    kept, raster = [number for chosen in passes for number in chosen.numbers], spool.camera.raster
+    kept = [number for chosen in passes for number in chosen.numbers]
+    raster = spool.camera.raster
     views = [spool.capture(kept[at]).view.resampled(raster) for at in spread(len(kept), _FIT_VIEWS)]
     method = method.fit(views)
     signatures = [method.describe(view) for view in decoys(views)]

@@ -45,12 +45,14 @@ def _by_turns(spool: Spool, passes: Sequence[Selection]) -> float | None:
     for chosen in passes:
         for at, ahead in enumerate(chosen.views.searchsorted(chosen.views + 0.99).tolist()):
             step = chosen.numbers[at], chosen.numbers[min(ahead, len(chosen.numbers) - 1)]
-            turn, (before, after) = yaws[step[1]] - yaws[step[0]], map(spool.odometry, step)
+            turn = yaws[step[1]] - yaws[step[0]]
+            before, after = map(spool.odometry, step)
             turn = abs(
                 wrap(after.yaw - before.yaw if math.isnan(turn) and before and after else turn)
             )
             turns += [(step, turn)] * bool(_CLEAR_TURN[0] < turn < _CLEAR_TURN[1])
-    turns, extent = [turns[at] for at in spread(len(turns), _TURNS)], spool.search.extent
+    turns = [turns[at] for at in spread(len(turns), _TURNS)]
+    extent = spool.search.extent
     for _ in range(_ROUNDS):
         zooms = [each for each in in_parallel(partial(_zoom, spool, extent), turns) if each]
         if len(zooms) < _FEWEST:
@@ -63,7 +65,8 @@ def _by_turns(spool: Spool, passes: Sequence[Selection]) -> float | None:
 
 def _zoom(spool: Spool, extent: Extent, known: tuple[tuple[int, int], float]) -> float | None:
     """How many times larger a turn was than it looks, if the views cover this extent."""
-    (step, turn), search = known, spool.search._replace(extent=extent)
+    step, turn = known
+    search = spool.search._replace(extent=extent)
     before, after = (Features(replace(spool.capture(n).usual, extent=extent), search) for n in step)
     # Looking back, every landmark stays in sight.
     found = register_near(after, before, near_pose(after, before))

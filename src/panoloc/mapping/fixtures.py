@@ -24,7 +24,8 @@ def scene_mask(views: Sequence[View]) -> NDArray[np.bool_] | None:
     """
     if len(views) < _FEWEST_VIEWS or not views[0].wraps:
         return None
-    direction, presence = np.zeros(views[0].image.shape, np.complex64), 0.0
+    direction = np.zeros(views[0].image.shape, np.complex64)
+    presence = 0.0
     for view in views:
         image = np.pad(view.image.astype(np.float32), ((1, 1), (0, 0)), "edge")
         across = (np.roll(image, -1, axis=1) - np.roll(image, 1, axis=1))[1:-1]

@@ -39,9 +39,11 @@ def steadied(
 
     moving = np.flatnonzero((frames > 0) & (lengths > _MOVING) & (covariance[:, 0, 0] < 1))
     moving = moving[np.argsort(ends[moving, 0], kind="stable")]
-    starts, paces = ends[moving, 0], np.log(lengths[moving] / frames[moving])
+    starts = ends[moving, 0]
+    paces = np.log(lengths[moving] / frames[moving])
     for lag in (lag for lag in _LAGS if lag < len(moving)):
-        pairs, growths = np.column_stack([starts[:-lag], starts[lag:]]), paces[:-lag] - paces[lag:]
+        pairs = np.column_stack([starts[:-lag], starts[lag:]])
+        growths = paces[:-lag] - paces[lag:]
         terms.append(_growths(pairs, growths, np.full(len(pairs), len(_LAGS) * _PACE**2)))
     free = np.zeros((len(known.scales), UNKNOWNS), bool)
     free[1:, 6] = True

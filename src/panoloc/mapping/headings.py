@@ -43,7 +43,8 @@ def sorted_poses(
         if by_gps and has_sure_shape and chosen.is_drive:
             poses[chosen.numbers] = np.nan
             continue
-        yaws, is_posed = poses[chosen.numbers, 3], np.isfinite(positions[chosen.numbers, 0])
+        yaws = poses[chosen.numbers, 3]
+        is_posed = np.isfinite(positions[chosen.numbers, 0])
         if len(missing := np.flatnonzero(is_posed & np.isnan(yaws)).tolist()):
             log.info("Where poses have no yaw, it is worked out from the images and the path.")
             yaws[missing] = _seen_yaws(spool, chosen, positions, missing)[0]

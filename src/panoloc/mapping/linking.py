@@ -50,13 +50,11 @@ class Linker:
     def __init__(
         self, site: MapEditor, chosen: Selection, places: Sequence[int], views: Doubles, new: range
     ) -> None:
-        self._site, self._chosen, self._places, self._views, self._new = (
-            site,
-            chosen,
-            places,
-            views,
-            new,
-        )
+        self._site = site
+        self._chosen = chosen
+        self._places = places
+        self._views = views
+        self._new = new
         self._poses = (
             site.place_table().poses if site.has_poses else np.full((len(site), 6), np.nan)
         )
@@ -190,11 +188,9 @@ class Linker:
                 yield from pairs
 
     def _measure(self, pairs: Sequence[Pair], progress: Progress) -> None:
-        site, others, driven = (
-            self._site,
-            defaultdict[int, set[int]](set),
-            defaultdict[int, set[int]](set),
-        )
+        site = self._site
+        others = defaultdict[int, set[int]](set)
+        driven = defaultdict[int, set[int]](set)
         for a, b in itertools.chain(pairs, (pair[::-1] for pair in pairs)):
             others[a].add(b)
             if abs(self._along.get(a, math.nan) - self._along.get(b, math.nan)) <= 2:
@@ -230,7 +226,8 @@ class Linker:
         )
         contradicted = []
         for number, star in stars.items():
-            depths, is_posed = star.depths, np.isfinite(self._poses[number, 0])
+            depths = star.depths
+            is_posed = np.isfinite(self._poses[number, 0])
             if is_posed:
                 depths = depths.scaled(1 / (star.metres or metres))
                 # Neighbours with no pose may yet give it a scale. Those whose poses disagree can't.
@@ -255,7 +252,8 @@ class Linker:
     def _driven(self, pair: Pair, span: float) -> Edge | None:
         """The edge from one place to the next, unless the robot can't have driven it."""
         length, chosen = self._length(pair), self._chosen
-        seen, back = self._measured.get(pair), self._measured.get(pair[::-1])
+        seen = self._measured.get(pair)
+        back = self._measured.get(pair[::-1])
         if seen and back and seen.score < CHANCE_SCORE <= back.score:
             self._measured[pair] = seen = back.reversed()
         views = length / self.spacing if length is not None and self.spacing else None
@@ -311,7 +309,8 @@ class Linker:
 
     def _edge(self, pair: Pair, kind: Kind, span: float | None = None) -> Edge:
         """From what each end measured of the other."""
-        there, back = self._measured[pair], self._measured.get(pair[::-1])
+        there = self._measured[pair]
+        back = self._measured.get(pair[::-1])
         information, growth = np.zeros((7, 7)), 0.0
         information[:6, :6] = np.linalg.inv(there.covariance)
         if back and back.score >= CHANCE_SCORE and min(there.parallax, back.parallax) > 0:
@@ -336,7 +335,8 @@ class Linker:
         )
 
     def _unmeasured(self, pair: Pair, kind: Kind, span: float, turn: float = 0.0) -> Edge:
-        length, span = self._length(pair), max(span, LEAST_SPAN)
+        length = self._length(pair)
+        span = max(span, LEAST_SPAN)
         if length is None:
             return Edge(
                 *pair, kind, True, span, span * (self.spacing or 1.0), direction_of(0.0, turn)
@@ -367,14 +367,17 @@ class Linker:
 
 def distance_to_path(pose: Pose3D, steps: Iterable[Pose3D]) -> float:
     """On the ground, from a pose to the nearest of some straight steps out of the origin."""
-    spot, ends = complex(pose.x, pose.y), [complex(step.x, step.y) for step in steps]
+    spot = complex(pose.x, pose.y)
+    ends = [complex(step.x, step.y) for step in steps]
     feet = [end * min(max((spot / end).real, 0.0), 1.0) for end in ends if end]
     return min(abs(spot - foot) for foot in [0j, *feet])
 
 
 def _is_linked_within(site: MapEditor, start: int, end: int) -> bool:
     """Whether a few distinct views' worth of links lead from one place to another."""
-    near, reached, edge = set(site.graph.around(start, 3).tolist()), {start}, {start}
+    near = set(site.graph.around(start, 3).tolist())
+    reached = {start}
+    edge = {start}
     while edge and end not in reached:
         edge = {link.to for place in edge for link in site.links(place)} & near - reached
         reached |= edge

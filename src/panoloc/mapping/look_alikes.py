@@ -30,7 +30,8 @@ def learn_look_alikes(
     """From some of these places, if they are much of the map."""
 
     def closest(number: int) -> float | None:
-        own, hidden = site.keyframe(number), site.graph.around(number, _NEIGHBOURS)
+        own = site.keyframe(number)
+        hidden = site.graph.around(number, _NEIGHBOURS)
         if len(hidden) == len(site):
             return None
         asked = query(number)

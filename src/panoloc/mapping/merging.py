@@ -52,7 +52,8 @@ def merge(
         _check_target(Path(path), parts)
         for part in parts:
             _check_fit(parts[0], part)
-        header, mountings = parts[0].header, [part.camera.mounting for part in parts]
+        header = parts[0].header
+        mountings = [part.camera.mounting for part in parts]
         camera = (
             header.camera.masked(np.all([part.camera.mask for part in parts], axis=0))
             if len({part.camera.mask.tobytes() for part in parts}) > 1
@@ -84,7 +85,8 @@ class _Copied(NamedTuple):
     skips_known: bool = True
 
     def query(self, at: int) -> Query:
-        features, header = self.part.keyframe(at).features, self.site.header
+        features = self.part.keyframe(at).features
+        header = self.site.header
         assert header.search is not None
         view = features.view
         if not view.wraps:  # It is the same camera, whichever width its own map worked out.
@@ -96,14 +98,16 @@ class _Copied(NamedTuple):
         return self.part.place(at)
 
     def keyframe(self, at: int) -> tuple[Place, Signature, Packed]:
-        packed, extent = Packed.of(self.part, at), self.site.camera.extent
+        packed = Packed.of(self.part, at)
+        extent = self.site.camera.extent
         if not extent.wraps:
             packed = packed._replace(view=with_extent(packed.view, extent))
         return self.place(at), self.query(at).signature, packed
 
 
 def _add(site: MapEditor, part: Map, progress: Progress) -> None:
-    first, views = len(site), part.graph.widths.cumsum(dtype=float)
+    first = len(site)
+    views = part.graph.widths.cumsum(dtype=float)
     chosen = Selection(PendingPass(part.path.name, thin=True), list(range(len(part))), views)
     keyframes = _Copied(site, part, chosen)
     revisits = find_revisits(site, keyframes, progress)

@@ -72,18 +72,19 @@ def find(
     spool: Spool, passes: Sequence[Selection], yaw_sign: int | None
 ) -> tuple[Mounting, int, float]:
     """How the spool's views must be mounted again, and the poses' yaw's sign and offset."""
-    poses, given = (
-        spool.poses()[:, (0, 1, 3)],
-        spool.camera.mounting._replace(forward=0.0, mirrored=False),
-    )
-    steps, has_yaw = _sample_steps(spool, passes, poses), np.isfinite(poses[:, 2])
+    poses = spool.poses()[:, (0, 1, 3)]
+    given = spool.camera.mounting._replace(forward=0.0, mirrored=False)
+    steps = _sample_steps(spool, passes, poses)
+    has_yaw = np.isfinite(poses[:, 2])
     if (
         2 * has_yaw.sum() > np.isfinite(poses[:, 0]).sum()
         and len(steps.only(has_yaw).first) >= _FEWEST_PAIRS
     ):
         mounting, sign, offset = _from_both(steps.only(has_yaw), poses, given, yaw_sign)
     else:
-        mounting, sign, offset = _from_travel(steps, passes, poses, given), yaw_sign or 1, 0.0
+        mounting = _from_travel(steps, passes, poses, given)
+        sign = yaw_sign or 1
+        offset = 0.0
     _announce(mounting, sign, offset)
     # No image can tell a mirrored camera from mirrored axes, and only one of them swaps the turns.
     is_handed = mounting.knows_handedness or spool.camera.kind in _HANDED_KINDS
@@ -103,12 +104,11 @@ def is_step(found: Registration) -> bool:
 
 def _sample_steps(spool: Spool, passes: Sequence[Selection], poses: Doubles) -> Steps:
     """From a spread of keyframes: on along their pass and, with poses, across it."""
-    rows, total = [], sum(len(chosen.numbers) for chosen in passes)
+    rows = []
+    total = sum(len(chosen.numbers) for chosen in passes)
     for chosen in passes:
-        numbers, count = (
-            np.array(chosen.numbers),
-            -(-_PAIRS * len(chosen.numbers) // total // (1 + chosen.is_sparse)),
-        )
+        numbers = np.array(chosen.numbers)
+        count = -(-_PAIRS * len(chosen.numbers) // total // (1 + chosen.is_sparse))
         onward = list(along(chosen.numbers, chosen.views, [0.999]))
         pairs = {onward[at]: True for at in spread(len(onward), count)}
         spacing = usual_spacing(poses[numbers, :2], chosen.views)
@@ -133,7 +133,8 @@ def _from_poses(
     steps: Steps, poses: Doubles, given: Mounting, yaw_sign: int | None
 ) -> tuple[Mounting, int]:
     """The mounting and sign of yaw under which poses and views agree best."""
-    (scores, offsets), course = _fits(steps, poses, given, yaw_sign), _courses(steps, poses)
+    scores, offsets = _fits(steps, poses, given, yaw_sign)
+    course = _courses(steps, poses)
     lead = max(_LEAD, 0.6 * math.sqrt(len(course)))
     side, sign = next(choice for choice in scores if scores[choice] >= max(scores.values()) - lead)
     if scores[side, sign] < _AGREEING * len(course):
@@ -161,7 +162,9 @@ def _fits(
     steps: Steps, poses: Doubles, given: Mounting, yaw_sign: int | None
 ) -> tuple[_ByChoice, _ByChoice]:
     """About how many steps agree with the poses, and the forward with which they do."""
-    start, end, course = poses[steps.first], poses[steps.second], _courses(steps, poses)
+    start = poses[steps.first]
+    end = poses[steps.second]
+    course = _courses(steps, poses)
     scores, offsets = {}, {}
     for side in (1,) if given.knows_handedness else (1, -1):
         for sign in (yaw_sign,) if yaw_sign else (1, -1):
@@ -169,7 +172,8 @@ def _fits(
             offset = 0.0 if given.knows_forward else _centre(misses)
             turns = side * steps.turn - sign * (end[:, 2] - start[:, 2])
             score = _closeness(misses - offset, _BEARING_ERROR) * _closeness(turns, _TURN_ERROR)
-            scores[side, sign], offsets[side, sign] = float(score.sum()), offset
+            scores[side, sign] = float(score.sum())
+            offsets[side, sign] = offset
     return scores, offsets
 
 

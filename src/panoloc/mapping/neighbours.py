@@ -71,7 +71,8 @@ def by_poses(positions: Doubles, new: range, spacing: float, *, sparse: bool) ->
 
 def by_look(site: Map, number: int) -> list[Pair]:
     """A photo with no pose, with those that look most like it."""
-    features, hidden = site.keyframe(number).features, np.array([number])
+    features = site.keyframe(number).features
+    hidden = np.array([number])
     if features.is_sparse:
         others = list(ranking.by_codes(site, features.keypoints, hidden, _BY_CODES))
     else:

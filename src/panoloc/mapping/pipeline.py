@@ -91,7 +91,10 @@ def write_passes(
     progress: Progress,
 ) -> int | None:
     """Add every pass. The first goes on from `last_place`; returns where an open last one ended."""
-    old, ended, clues, by_gps = len(site), None, Clues(), site.header.coordinates.origin is not None
+    old = len(site)
+    ended = None
+    clues = Clues()
+    by_gps = site.header.coordinates.origin is not None
     poses, positions = sorted_poses(
         spool,
         passes,
@@ -104,16 +107,15 @@ def write_passes(
         poses[:] = np.nan
     queries: dict[int, tuple[Spooled, int]] = {}
     for chosen in passes:
-        keyframes, first = (
-            Spooled(site, spool, chosen, poses, chosen.source.thin or old > 0),
-            len(site),
-        )
+        keyframes = Spooled(site, spool, chosen, poses, chosen.source.thin or old > 0)
+        first = len(site)
         needs_detail = chosen.is_sparse or not site.camera.extent.wraps
         if needs_detail and site.keeps_views and not site.header.detail:
             detail = spool.capture(chosen.numbers[0], detailed=True).detail
             site.set_header(detail=detail and detail.raster)
         places = add_pass(site, keyframes, last_place, progress)
-        last_place, ended = None, places[-1] if chosen.source.is_open else None
+        last_place = None
+        ended = places[-1] if chosen.source.is_open else None
         queries |= {place: (keyframes, at) for at, place in enumerate(places) if place >= first}
         _add_clues(clues, spool, chosen.numbers, places, positions)
     find_poses(site, old, clues)
@@ -147,17 +149,17 @@ class Spooled(NamedTuple):
     def place(self, at: int) -> Place:
         """As it was given."""
         number = self.chosen.numbers[at]
-        place, pose = self.spool.place(number), self.poses[number]
+        place = self.spool.place(number)
+        pose = self.poses[number]
         if np.isfinite(pose).all():
             return place._replace(camera=Pose3D(*pose.tolist()), source=PoseSource.GIVEN)
         return place
 
     def keyframe(self, at: int) -> tuple[Place, Signature, Packed | None]:
-        captured, is_sparse = self.capture(at), self.chosen.is_sparse and self.site.keeps_views
-        place, signature = (
-            _leaning(self.place(at), captured, is_sparse),
-            Query(captured, self.site.header).signature,
-        )
+        captured = self.capture(at)
+        is_sparse = self.chosen.is_sparse and self.site.keeps_views
+        place = _leaning(self.place(at), captured, is_sparse)
+        signature = Query(captured, self.site.header).signature
         if not self.site.keeps_views:
             return place, signature, None
         view = (is_sparse and captured.detail) or captured.usual
@@ -177,12 +179,14 @@ def find_revisits(site: Map, keyframes: NewKeyframes, progress: Progress) -> dic
     revisits = recognise(site, keyframes.query, views, progress) if len(site) else {}
     apart, far = {}, set()
     for at, revisit in revisits.items():
-        new, old = keyframes.place(at).pose3d, site.place(revisit.place).pose3d
+        new = keyframes.place(at).pose3d
+        old = site.place(revisit.place).pose3d
         if new and old and (spacing := site.graph.spacing(revisit.place)):
             apart[at] = new.distance_to(old)
             far |= {at} if apart[at] > JUMP * spacing else set()
     if 2 * len(far) > len(apart):  # If that is most, the poses are at fault.
-        usual, ignoring = np.median(list(apart.values())), option("poses", "none")
+        usual = np.median(list(apart.values()))
+        ignoring = option("poses", "none")
         raise MapError(
             f"{site.path}: the new poses put known places {usual:.1f} m from where the map has "
             f"them; give poses in the map's frame of reference, or use {ignoring}"
@@ -194,10 +198,8 @@ def add_places(
     site: MapEditor, keyframes: NewKeyframes, revisits: dict[int, Revisit], progress: Progress
 ) -> list[int]:
     """Add the keyframes that the map doesn't know. Returns each one's place, old or new."""
-    count, known = (
-        len(keyframes.chosen.views),
-        {at: each for at, each in revisits.items() if each.known},
-    )
+    count = len(keyframes.chosen.views)
+    known = {at: each for at, each in revisits.items() if each.known}
     labelled = _pass_on_labels(
         site, [keyframes.place(at).label for at in range(count)] if known else [], known
     )
@@ -245,7 +247,8 @@ def _own_loops(
     for n, revisit in close_loops(
         site, lambda n: keyframes.query(ats[n]), new, views, progress
     ).items():
-        here, there = site.place(new[n]).pose3d, site.place(revisit.place).pose3d
+        here = site.place(new[n]).pose3d
+        there = site.place(revisit.place).pose3d
         driven = (
             abs(views[n] - views[revisit.place - new.start]) if revisit.place in new else views[n]
         )
@@ -273,7 +276,8 @@ def _pass_on_labels(site: MapEditor, labels: list[str], known: dict[int, Revisit
 
 def _leaning(place: Place, captured: Capture, is_sparse: bool) -> Place:
     """With the image's pitch and roll, unless those given will do."""
-    pose, seen = place.camera, direction(captured.rotation.T @ captured.zenith)
+    pose = place.camera
+    seen = direction(captured.rotation.T @ captured.zenith)
     is_given = place.source == PoseSource.GIVEN and (pose.pitch, pose.roll) != (0, 0)
     is_off = (
         lean(direction(captured.rotation @ pose.rotation[2])) > (2 if is_given else 1) * MOST_LEAN

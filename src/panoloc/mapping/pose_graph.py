@@ -136,14 +136,13 @@ def optimised(nodes: Nodes, terms: Sequence[Term], free: NDArray[np.bool_]) -> N
     # Whatever is fixed goes to one spare unknown, which is then cut off.
     columns = np.where(free, free.cumsum().reshape(free.shape) - 1, count)
     for kernel in _KERNELS:
-        normal, gradient = sparse.eye_array(count + 1, format="csc") * _DAMPING, np.zeros(count + 1)
+        normal = sparse.eye_array(count + 1, format="csc") * _DAMPING
+        gradient = np.zeros(count + 1)
         for term in terms:
             at, residuals, jacobians, slack = term(nodes)
             weights = 1 / (1 + np.square(residuals).sum(axis=1) / np.square(kernel * slack))
-            weighted, own = (
-                jacobians.mT * weights[:, None, None],
-                columns[at].reshape(len(at), at.shape[1] * UNKNOWNS),
-            )
+            weighted = jacobians.mT * weights[:, None, None]
+            own = columns[at].reshape(len(at), at.shape[1] * UNKNOWNS)
             gradient += np.bincount(
                 own.ravel(), (weighted @ residuals[..., None]).ravel(), count + 1
             )

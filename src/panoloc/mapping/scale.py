@@ -20,7 +20,9 @@ _FEWEST_ON_FLOOR = 20
 
 
 def scale_by_distance(site: MapEditor, first: int, second: int, metres: float) -> None:
-    one, other, parts = site.place(first), site.place(second), site.shape_parts()
+    one = site.place(first)
+    other = site.place(second)
+    parts = site.shape_parts()
     check_length(metres)
     if parts[first] != parts[second]:
         raise MapError(f"{site.path}: places {first} and {second} are not in one part of the map")
@@ -37,7 +39,8 @@ def scale_by_height(site: MapEditor, metres: float) -> None:
     check_length(metres)
     if not site.keeps_views:
         raise MapError(f"{site.path}: only a map that keeps all-round views can measure itself")
-    numbers, drops = np.flatnonzero(site.shape_parts() == 0), []
+    numbers = np.flatnonzero(site.shape_parts() == 0)
+    drops = []
     for number in numbers[spread(len(numbers), _FLOOR_VIEWS)].tolist():
         landmarks, depths, _ = site.landmarks(number)
         down = -view_pose(site.place(number)).rotation[2] @ landmarks.rays

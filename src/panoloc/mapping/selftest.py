@@ -21,7 +21,8 @@ _NEARBY = 2  # Distinct views.
 
 def self_test(site: MapEditor, places: Sequence[int], query: Callable[[int], Query]) -> None:
     """Locate some of these places from their neighbours, and tell the user how it went."""
-    graph, locator = site.graph, Locator(site, min_confidence=0)
+    graph = site.graph
+    locator = Locator(site, min_confidence=0)
     hidden = {places[at]: graph.around(places[at], 0.5) for at in spread(len(places), _TRIALS)}
     tried = [number for number, around in hidden.items() if len(around) + 1 < len(site)]
     if not tried:

@@ -69,7 +69,8 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
 
     Given poses stay as given, and a part that has a frame keeps it.
     """
-    light, sources = site.graph.edges, site.place_table().sources
+    light = site.graph.edges
+    sources = site.place_table().sources
     is_done = (sources[first:] >= PoseSource.MEASURED).all() and PoseSource.UNSCALED not in sources
     if not site.keeps_views or (is_done and not clues.unscaled):
         return
@@ -78,7 +79,8 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
     edges = np.concatenate([np.empty(0, EDGE), *site.edge_pages()])
     rolled = [pair in clues.odometry for pair in edges[["start", "end"]].tolist()]
     measured = np.flatnonzero((edges["information"][:, 0] > 0) | np.array(rolled, bool))
-    parts, false = _components(len(site), edges[measured]), []
+    parts = _components(len(site), edges[measured])
+    false = []
     for label in np.unique(parts[first:]).tolist():
         numbers = np.flatnonzero(parts == label)
         # What has a frame stays; failing that, the oldest part does.
@@ -101,10 +103,8 @@ def find_poses(site: MapEditor, first: int, clues: Clues) -> None:
 
 def report_parts(site: Map, first: int) -> None:
     """Tell the user where the places from number `first` on could not be joined or posed."""
-    parts, is_metric = (
-        site.shape_parts(),
-        site.place_table().sources >= PoseSource.MEASURED,
-    )
+    parts = site.shape_parts()
+    is_metric = site.place_table().sources >= PoseSource.MEASURED
     if (
         site.keeps_views
         and (
@@ -151,10 +151,8 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
         np.array([view.rotation for view in views]),
         np.zeros(len(views)),
     )
-    ends, steps = (
-        np.column_stack([part.edges["start"], part.edges["end"]]).astype(np.intp),
-        _steps(part.edges),
-    )
+    ends = np.column_stack([part.edges["start"], part.edges["end"]]).astype(np.intp)
+    steps = _steps(part.edges)
     covariance = np.linalg.inv(
         full_information(part.edges["information"]) + np.diag([1e-6] * 6 + [_ANY_GROWTH**-2])
     ) + np.diag(_EDGE_FLOOR)
@@ -253,19 +251,15 @@ def _chained(known: Nodes, root: int, ends: Numbers, steps: Nodes, variances: Do
                 part[numbers[here, before] if n is None else n] for part in steps
             )
             if n is None:
-                position, rotation, growth = (
-                    -rotation.T @ position * math.exp(-growth),
-                    rotation.T,
-                    -growth,
-                )
+                position = -rotation.T @ position * math.exp(-growth)
+                rotation = rotation.T
+                growth = -growth
             nodes.positions[here] = (
                 nodes.positions[before]
                 + math.exp(nodes.scales[before]) * nodes.rotations[before] @ position
             )
-            nodes.rotations[here], nodes.scales[here] = (
-                nodes.rotations[before] @ rotation,
-                nodes.scales[before] + growth,
-            )
+            nodes.rotations[here] = nodes.rotations[before] @ rotation
+            nodes.scales[here] = nodes.scales[before] + growth
     return nodes
 
 
@@ -275,10 +269,8 @@ def _placed(
 ) -> Nodes | None:  # fmt: skip
     """The shape turned, scaled and moved onto what is known; None if that gives no scale."""
     kept = np.flatnonzero(is_kept)
-    own, theirs = (
-        shape.positions[[*kept, *spots]],
-        np.array([*known.positions[kept], *spots.values()]).reshape(-1, 3),
-    )
+    own = shape.positions[[*kept, *spots]]
+    theirs = np.array([*known.positions[kept], *spots.values()]).reshape(-1, 3)
     middle, goal = (each.mean(axis=0) if len(each) else np.zeros(3) for each in (own, theirs))
     here, there = ((each - mean) @ [1, 1j, 0] for each, mean in ((own, middle), (theirs, goal)))
     fit = np.vdot(here, there) / (np.vdot(here, here).real + 1e-12)
@@ -311,7 +303,8 @@ def _clue_terms(
 ) -> list[Term]:
     terms = []
     if spots:
-        numbers, positions = np.array(list(spots)), np.array(list(spots.values()))
+        numbers = np.array(list(spots))
+        positions = np.array(list(spots.values()))
         sigma = max(
             float(np.median(np.hypot(*(nodes.positions[numbers] - positions)[:, :2].T))),
             _LEAST_POSITION_SIGMA,

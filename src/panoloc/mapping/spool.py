@@ -60,11 +60,9 @@ class Spool:
         # Beside the map, since a robot's temporary folder is often its memory.
         self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
         self._folder, self._lock = folder, threading.Lock()
-        self._ends, self._poses, self._odometry = (
-            array.array("q", [0]),
-            array.array("d"),
-            array.array("d"),
-        )
+        self._ends = array.array("q", [0])
+        self._poses = array.array("d")
+        self._odometry = array.array("d")
         self._change, self._hides = Mounting(), False
         self.camera, self.search = camera, search
 
@@ -100,7 +98,8 @@ class Spool:
 
     def hide(self, mask: NDArray[np.bool_]) -> None:
         """Mask these pixels of an unlevelled view, in every view. Only after the last `append`."""
-        self.camera, self._hides = self.camera.masked(mask, self.search), True
+        self.camera = self.camera.masked(mask, self.search)
+        self._hides = True
 
     def remount(self, change: Mounting) -> None:
         """Give every view as `Camera.remounted` would. Only once, after the last `append`."""
@@ -140,7 +139,8 @@ class Spool:
         return packed, place
 
     def _view(self, packed: _Packed, image: cv2.typing.MatLike | None) -> View:
-        shape, pixels = packed.raster.shape, np.asarray(image, np.uint8)
+        shape = packed.raster.shape
+        pixels = np.asarray(image, np.uint8)
         mask = (
             np.ones(shape, bool)
             if packed.mask is None

@@ -115,12 +115,10 @@ def measure_star(
     site: Map, number: int, others: Collection[int], trusted: Collection[int] = ()
 ) -> Star:
     """`trusted` neighbours are of the same drive, whose poses agree best with the keyframe's."""
-    host, found, steps, odd = (
-        site.keyframe(number),
-        dict[int, Registration](),
-        dict[int, Pose3D](),
-        set(),
-    )
+    host = site.keyframe(number)
+    found = dict[int, Registration]()
+    steps = dict[int, Pose3D]()
+    odd = set()
     for other in others:
         keyframe = site.keyframe(other)
         step = host.pose.step_to(keyframe.pose) if host.is_metric and keyframe.is_metric else None
@@ -140,7 +138,8 @@ def measure_star(
     lengths = {
         n: math.hypot(*step[:3]) for n, step in steps.items() if n in usable and any(step[:3])
     }
-    guess, pair_error = Depths.unknown(host.features.landmarks.rays), PAIR_ERROR
+    guess = Depths.unknown(host.features.landmarks.rays)
+    pair_error = PAIR_ERROR
     if lengths:
         scales = {n: length / usable[n].parallax for n, length in lengths.items()}
         unit = statistics.median_low(scales[n] for n in scales for _ in range(1 + (n in trusted)))

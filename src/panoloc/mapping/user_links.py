@@ -52,7 +52,8 @@ def _measured(site: Map, start: int, end: int) -> Edge | None:
     found = register(host.features, other.features, host.depths)
     if found.score < CLEAR_SCORE:
         return None
-    seen, information = Measurement.of(found.estimate, found.score), np.zeros((7, 7))
+    seen = Measurement.of(found.estimate, found.score)
+    information = np.zeros((7, 7))
     information[:6, :6] = np.linalg.inv(seen.covariance)
     span, length = _sizes(site, start, end, seen.parallax / VIEW_STEP)
     return Edge(start, end, Kind.USER, True, span, length, seen.pose, 0.0, information)
@@ -77,7 +78,9 @@ def _unmeasured(site: Map, start: int, end: int) -> Edge:
 
 def _sizes(site: Map, start: int, end: int, views: float) -> tuple[float, float]:
     """The span and the length, in proportion to the edges beside it. `views` is a rough span."""
-    here, there, graph = site.place(start), site.place(end), site.graph
+    here = site.place(start)
+    there = site.place(end)
+    graph = site.graph
     apart = here.camera.distance_to(there.camera)
     beside = [
         (float(graph.edges["span"][number]), here.camera.distance_to(other.camera))
@@ -91,6 +94,7 @@ def _sizes(site: Map, start: int, end: int, views: float) -> tuple[float, float]
 
 
 def _in_one_frame(site: Map, one: Place, other: Place) -> bool:
-    parts, source = site.shape_parts(), min(one.source, other.source)
+    parts = site.shape_parts()
+    source = min(one.source, other.source)
     is_one_shape = source == PoseSource.UNSCALED and parts[one.number] == parts[other.number]
     return bool(source >= PoseSource.MEASURED or is_one_shape)

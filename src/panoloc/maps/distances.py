@@ -51,7 +51,9 @@ def least(
     apart: NDArray[np.float32], numbers: NDArray[np.uint32], chosen: NDArray[np.intp], count: int
 ) -> NDArray[np.intp]:
     """The numbers at the `count` least finite distances, in order. Ties go to the lower number."""
-    best, found, kept = np.full(count + 1, np.inf, f32), np.full(count + 1, -1), 0
+    best = np.full(count + 1, np.inf, f32)
+    found = np.full(count + 1, -1)
+    kept = 0
     for row, block in enumerate(chosen):
         for lane in range(LANES):
             distance, at = apart[row, lane], kept
@@ -60,7 +62,9 @@ def least(
             number = np.intp(numbers[block, lane])
             while at and (distance, number) < (best[at - 1], found[at - 1]):
                 best[at], found[at], at = best[at - 1], found[at - 1], at - 1
-            best[at], found[at], kept = distance, number, min(kept + 1, count)
+            best[at] = distance
+            found[at] = number
+            kept = min(kept + 1, count)
     return found[:kept]
 
 
@@ -71,7 +75,8 @@ def _probed(
     squares: NDArray[np.float32],
     chosen: NDArray[np.intp],
 ) -> NDArray[np.float32]:
-    own, scaled = (probes * probes).sum(axis=1), f32(-2) * probes
+    own = (probes * probes).sum(axis=1)
+    scaled = f32(-2) * probes
     apart = np.full((len(chosen), LANES), np.inf, f32)
     for row, number in enumerate(chosen):
         products = scaled @ np.asarray(blocks[number], f32)
@@ -98,7 +103,8 @@ def _turned(
     chosen: NDArray[np.intp],
 ) -> NDArray[np.float32]:
     apart = np.empty((len(chosen), LANES), f32)
-    cross, best = np.empty((2 * HARMONICS, LANES), i16), np.empty(LANES, i16)
+    cross = np.empty((2 * HARMONICS, LANES), i16)
+    best = np.empty(LANES, i16)
     block = np.empty(len(query) * LANES, i16)
     for row, number in enumerate(chosen):
         # Copied first, since memory is quick only when it is read in order.

@@ -94,7 +94,8 @@ class MapEditor(Map):
                     old = self._edge_page(page)
                     pages[page][: len(old)] = old
             if number == count or edge.replaces(pages[page][row]):
-                pages[page][row], count = edge.pack()[0], max(count, number + 1)
+                pages[page][row] = edge.pack()[0]
+                count = max(count, number + 1)
         for page, rows in pages.items():
             self._file.put("edges", page, rows[: count - page * PAGE].tobytes())
         self._count(edges=count)
@@ -117,7 +118,8 @@ class MapEditor(Map):
 
     def revise_edges(self, false: Collection[int] = ()) -> None:
         """Make each length fit the poses, which have changed, and void the `false` edges."""
-        poses, voided = self.place_table().poses[:, :3], np.array(list(false), np.intp)
+        poses = self.place_table().poses[:, :3]
+        voided = np.array(list(false), np.intp)
         self.set_coordinates(metric=bool(np.isfinite(poses).any()))
         for number, old in enumerate(self.edge_pages()):
             page = old.copy()
@@ -137,7 +139,8 @@ class MapEditor(Map):
 
     def add_pass(self, name: str, places: Sequence[int], *, continues: bool = False) -> None:
         """Record a pass under a name of its own; or, if it `continues`, lengthen the last."""
-        passes, places = self.passes(), [place for place, _ in itertools.groupby(places)]
+        passes = self.passes()
+        places = [place for place, _ in itertools.groupby(places)]
         if continues:
             name, before = passes[-1]
             whole = np.append(before[: -1 if before[-1] == places[0] else None], places)

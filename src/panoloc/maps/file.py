@@ -72,7 +72,8 @@ class MapFile:
     def __init__(self, path: Path, mode: str, location: Path | None = None) -> None:
         """`mode` is SQLite's. `location` is where a draft lies until it takes the name `path`."""
         self.path, self.salt, self.wait, self.version = path, 0, WAIT, FORMAT_VERSION
-        self.location, self._mode = (location or path).resolve(), mode
+        self.location = (location or path).resolve()
+        self._mode = mode
         self._schemas: tuple[str, ...] = ("main",)
         self._lock = threading.RLock()
         self._identity = _identity(self.location)
@@ -122,7 +123,8 @@ class MapFile:
         rows = self._run(sql, numbers, max(tables, key=self.largest.__getitem__)) if numbers else []
         found = []
         for column, table in enumerate(tables):
-            seed, records = self._seed(table), [row[2 * column + 1] for row in rows]
+            seed = self._seed(table)
+            records = [row[2 * column + 1] for row in rows]
             for number, row, data in zip(numbers, rows, records, strict=True):
                 if type(data) is not bytes or row[2 * column] != _crc(number, data, seed):
                     fault = "missing" if data is None else "altered"

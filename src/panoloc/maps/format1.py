@@ -168,7 +168,8 @@ class OldFile(MapFile):
     def _edges(self) -> NDArray[Any]:
         """One for each link, which both its ends held."""
         (places, _, _), survey = self._header.counts, self._header.survey
-        starts, parts = [np.empty(0, np.intp)], [np.empty(0, _LINK)]
+        starts = [np.empty(0, np.intp)]
+        parts = [np.empty(0, _LINK)]
         for first in range(0, places, 1024):
             numbers = range(first, min(first + 1024, places))
             records = self._old("links", numbers)
@@ -190,16 +191,15 @@ class OldFile(MapFile):
             (links["length"] / view).clip(0.5 / survey.stride, 1),
         )
         edges["length"] = links["length"] if survey.has_poses else edges["span"]
-        edges["pose"][:, 0], edges["pose"][:, 1] = (
-            np.cos(links["bearing"]),
-            np.sin(links["bearing"]),
-        )
+        edges["pose"][:, 0] = np.cos(links["bearing"])
+        edges["pose"][:, 1] = np.sin(links["bearing"])
         edges["pose"][:, 3] = links["turn"]
         return edges
 
     def _landmarks(self, number: int) -> bytes:
         """Found anew in the stored view. Each takes the depth of the patch round it."""
-        survey, view = self._header.survey, unpack_view(self.get("views", [number])[0])
+        survey = self._header.survey
+        view = unpack_view(self.get("views", [number])[0])
         landmarks = Features(view).landmarks
         is_posed = Place.unpack(number, self.get("places", [number])[0]).pose is not None
         typical = (survey.nearness or 1 / USUAL_DISTANCE) if is_posed else 1.0

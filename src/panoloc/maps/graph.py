@@ -37,7 +37,8 @@ class Graph:
 
     def __init__(self, places: int, pages: Iterable[NDArray[Any]]) -> None:
         """Raises ValueError for an edge that leads to no place."""
-        self.places, self.edges = places, np.concatenate([np.empty(0, _ROW), *map(_light, pages)])
+        self.places = places
+        self.edges = np.concatenate([np.empty(0, _ROW), *map(_light, pages)])
         ends = np.column_stack([self.edges["start"], self.edges["end"]]).ravel()
         if ends.max(initial=0) >= max(places, 1):
             raise ValueError("an edge leads nowhere")
@@ -100,7 +101,8 @@ class Graph:
 
     def fewest_links(self, start: int, end: int) -> list[int]:
         """The places on such a way, whichever way its links lead; none if there is none."""
-        towards, way = breadth_first_order(self.matrix(), end, False, True)[1], [start]
+        towards = breadth_first_order(self.matrix(), end, False, True)[1]
+        way = [start]
         while towards[way[-1]] >= 0:
             way.append(int(towards[way[-1]]))
         return way if way[-1] == end else []

@@ -151,7 +151,8 @@ class Header:
         camera = Camera.from_fields(stored.camera)
         camera = camera.knowing(stored.knows_forward, stored.knows_handedness)
         search, detail = (_raster(each, camera) for each in (stored.search, stored.detail))
-        method, error = _stand_in(stored, learned), stored.self_test_error
+        method = _stand_in(stored, learned)
+        error = stored.self_test_error
         return cls(
             camera,
             method,
@@ -167,7 +168,8 @@ class Header:
 
     def with_method(self, given: MethodSpec | None) -> Header:
         """With a working method: the built-in one named, or else `given` if it is the map's."""
-        stored, method = self.method, None if given is None else make_method(given)
+        stored = self.method
+        method = None if given is None else make_method(given)
         name, parameters = stored.name, stored.parameters
         if method is not None and method.name != name:
             raise MethodError(f"the map was made with the method {name!r}, not {method.name!r}")

@@ -44,7 +44,8 @@ class KeyIndex:
         cells = self._cells[: self.blocks]
         if self._centre_blocks.size:
             apart = self._distances(query, self._centre_blocks).ravel()
-            ranks, wanted = np.append(apart, np.inf)[cells], self.searched // LANES
+            ranks = np.append(apart, np.inf)[cells]
+            wanted = self.searched // LANES
             last = np.partition(ranks, wanted)[wanted] if wanted < len(ranks) else np.inf
             chosen = np.flatnonzero((ranks <= last) & (cells != _CENTRES))
         else:

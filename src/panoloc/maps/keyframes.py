@@ -119,9 +119,11 @@ def jpeg_of(record: bytes) -> bytes:
 
 def unpack_view(record: bytes) -> View:
     top, bottom, across, rows, columns, mask_bytes = _VIEW.unpack_from(record)
-    jpeg, angles_fit = jpeg_of(record), -2 < bottom < top < 2 and 0 < across <= math.tau
+    jpeg = jpeg_of(record)
+    angles_fit = -2 < bottom < top < 2 and 0 < across <= math.tau
     # The size is checked first, so that a file can't have us allocate what it likes.
-    start, size = b"\xff\xd8\xff\xe0", struct.pack(">3H", 0x0B08, rows, columns)
+    start = b"\xff\xd8\xff\xe0"
+    size = struct.pack(">3H", 0x0B08, rows, columns)
     size_fits = all(16 <= side <= _MOST_SIDE and side % 8 == 0 for side in (rows, columns))
     if not (angles_fit and size_fits and jpeg.startswith(start) and jpeg[92:98] == size):
         raise ValueError("not a view")
@@ -155,7 +157,8 @@ def unpack_landmarks(record: bytes, raster: Raster) -> tuple[Landmarks, Depths, 
     typical, score, misfit, look_alike, count = _LANDMARKS.unpack_from(record)
     rows = np.ascontiguousarray(_inflated(record[_LANDMARKS.size :], 7 * count).reshape(7, count).T)
     fields = rows.reshape(-1).view([("step", "<u4"), ("mean", "<f2"), ("sigma", "u1")])
-    positions, mean = fields["step"].cumsum(dtype=np.int32), fields["mean"].astype(np.float32)
+    positions = fields["step"].cumsum(dtype=np.int32)
+    mean = fields["mean"].astype(np.float32)
     levels, row, column = positions >> 24, positions >> 12 & 4095, positions & 4095
     inside = (
         (levels >= 0)

@@ -127,7 +127,8 @@ class Map(StoredMap):
         records = self._file.get_together(("places", "views", "landmarks"), [self._checked(number)])
         codes = self.code_index.codes.get(number)
         with making_sense(self._file, "a record"):
-            place, view = Place.unpack(number, records[0][0]), unpack_view(records[1][0])
+            place = Place.unpack(number, records[0][0])
+            view = unpack_view(records[1][0])
             landmarks, depths, quality = unpack_landmarks(records[2][0], view.raster)
             if view.wraps != self.camera.extent.wraps or (
                 codes is not None and codes.shape[1] != len(landmarks)

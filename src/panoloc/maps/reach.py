@@ -23,9 +23,11 @@ def within(
     """The places, and their distances. Then, for the way to each: whether it leaves the origin
     ahead (1) or behind (-1), and whether it arrives going the way that place faces."""
     firsts, halves, edges = graph
-    places, distances = np.empty(_MOST, np.intp), np.empty(_MOST)
+    places = np.empty(_MOST, np.intp)
+    distances = np.empty(_MOST)
     leaves, arrives = np.ones(_MOST, np.int8), np.ones(_MOST, np.int8)
-    slots, waiting = np.full(2 * _MOST, -1, np.int16), np.zeros(_MOST, np.bool_)
+    slots = np.full(2 * _MOST, -1, np.int16)
+    waiting = np.zeros(_MOST, np.bool_)
     places[0], distances[0], waiting[0], slots[origin % len(slots)] = origin, 0.0, True, 0
     count, at = 1, 0
     # A place is looked at again whenever a shorter way to it turns up (Bellman and Ford).
@@ -36,7 +38,8 @@ def within(
         waiting[here] = False
         for half in halves[firsts[places[here]] : firsts[places[here] + 1]]:
             edge, back = edges[half >> 1], half & 1
-            other, distance = np.intp(edge.start if back else edge.end), distances[here] + edge.span
+            other = np.intp(edge.start if back else edge.end)
+            distance = distances[here] + edge.span
             if distance > views:
                 continue
             slot = other % len(slots)
@@ -54,5 +57,7 @@ def within(
                 on = 1 if edge.kind == _DRIVEN or math.cos(edge.bearing - edge.turn) > 0 else -1
                 leaves[there] = leaves[here] if here else (-on if back else out)
                 arrives[there] = -out if back else on
-                distances[there], waiting[there], at = distance, True, min(at, there)
+                distances[there] = distance
+                waiting[there] = True
+                at = min(at, there)
     return places[:count], distances[:count], leaves[:count], arrives[:count]

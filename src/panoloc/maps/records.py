@@ -16,7 +16,8 @@ from panoloc.geometry import Pose, Pose3D
 _FIELDS = dict.fromkeys(Pose3D._fields, "d") | {
     "time": "d", "up_x": "f", "up_y": "f", "source": "B", "frame_bytes": "I",
 }  # fmt: skip
-_PLACE, _COUNT = struct.Struct("<" + "".join(_FIELDS.values())), struct.Struct("<I")
+_PLACE = struct.Struct("<" + "".join(_FIELDS.values()))
+_COUNT = struct.Struct("<I")
 _PLACES = np.dtype([*_FIELDS.items()]).newbyteorder("<")
 
 
@@ -59,7 +60,8 @@ class Place(NamedTuple):
         return self.camera.planar if self.source >= PoseSource.MEASURED else None
 
     def pack(self) -> bytes:
-        frame, time = _encoded(self.frame), math.nan if self.time is None else self.time
+        frame = _encoded(self.frame)
+        time = math.nan if self.time is None else self.time
         fixed = _PLACE.pack(*self.camera, time, *self.up[:2], self.source, len(frame))
         return fixed + frame + _encoded(self.label)
 
@@ -68,7 +70,8 @@ class Place(NamedTuple):
         *pose, time, x, y, source, length = _PLACE.unpack_from(data)
         if not math.isfinite(sum(pose) + x + y):
             raise ValueError("an impossible pose")
-        text, up = data[_PLACE.size :], (x, y, math.sqrt(max(1 - x * x - y * y, 0)))
+        text = data[_PLACE.size :]
+        up = (x, y, math.sqrt(max(1 - x * x - y * y, 0)))
         frame, label = _decoded(text[:length]), _decoded(text[length:])
         time = time if math.isfinite(time) else None
         return cls(number, frame, label, time, Pose3D(*pose), PoseSource(source), up)
@@ -93,7 +96,10 @@ class PlaceTable(NamedTuple):
 
     @classmethod
     def unpack(cls, batches: Iterable[list[bytes]]) -> PlaceTable:
-        parts, labels, first, size = [], defaultdict[bytes, list[int]](list), 0, _PLACE.size
+        parts = []
+        labels = defaultdict[bytes, list[int]](list)
+        first = 0
+        size = _PLACE.size
         for batch in batches:
             parts.append(
                 np.frombuffer(b"".join([data[:size] for data in batch]), _PLACES, len(batch))

@@ -74,7 +74,9 @@ class StoredMap:
     """Opens at once, however large the map and whatever its method. `Map` adds the search."""
 
     def __init__(self, file: MapFile, header: Header) -> None:
-        self._file, self.header, self._labels = file, header, LabelIndex(file)
+        self._file = file
+        self.header = header
+        self._labels = LabelIndex(file)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
@@ -154,7 +156,8 @@ class StoredMap:
 
         Past a step that nothing measured, poses from the images are in a frame of their own.
         """
-        edges, is_unscaled = self.graph.edges, self.place_table().sources == PoseSource.UNSCALED
+        edges = self.graph.edges
+        is_unscaled = self.place_table().sources == PoseSource.UNSCALED
         return self.graph.parts(
             edges["measured"] | ~(is_unscaled[edges["start"]] | is_unscaled[edges["end"]])
         )

@@ -88,7 +88,8 @@ class Summary:
 
     def _spacing(self) -> float:
         """The usual distance from a place to its nearest neighbour."""
-        nearest, edges = np.full(len(self.site), np.inf), self.site.graph.edges
+        nearest = np.full(len(self.site), np.inf)
+        edges = self.site.graph.edges
         for end in "start", "end":
             np.minimum.at(nearest, edges[end], edges["length"])
         return float(np.median(nearest[np.isfinite(nearest)])) if len(edges) else 0.0

@@ -182,7 +182,8 @@ def _flat_terms(
     mixed: Floats, counts: Counts, zoom: float = 1.0, lifts: Offsets = (0,), shifts: Offsets = (0,)
 ) -> Floats:
     """(lifts * shifts, terms)"""
-    mixed, (down, along, weights) = mixed[: counts[0]], _flat_bases(counts, zoom, lifts, shifts)
+    mixed = mixed[: counts[0]]
+    down, along, weights = _flat_bases(counts, zoom, lifts, shifts)
     rows = (down @ mixed).reshape(len(mixed), len(lifts), -1, mixed.shape[2]).swapaxes(0, 1)
     terms = rows.reshape(len(lifts), 1, -1, mixed.shape[2]) @ along
     terms *= weights
@@ -206,7 +207,8 @@ def _units(rows: NDArray[Any]) -> Floats:
 @compiled_brief
 def _stored(terms: Floats, corner: NDArray[np.intp]) -> tuple[Bytes, Bytes, Floats]:
     """From one row of terms: the key, the detail, and the terms at unit length."""
-    unit, coarse = _units(terms)[0], np.empty((1, len(corner)), np.float32)
+    unit = _units(terms)[0]
+    coarse = np.empty((1, len(corner)), np.float32)
     for n, at in enumerate(corner):
         coarse[0, n] = unit[at]
     largest = 1e-9

@@ -18,7 +18,8 @@ class Arrival:
     """It settles as near as it can in a limited time, and the goal's own view must match."""
 
     def __init__(self, site: Map) -> None:
-        self._site, self._patience = site, Patience(_SECONDS, _DISTANCE)
+        self._site = site
+        self._patience = Patience(_SECONDS, _DISTANCE)
         self._nearest = math.inf
 
     def leave(self) -> None:

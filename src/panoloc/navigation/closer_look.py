@@ -28,7 +28,9 @@ class CloserLook:
         self._allowed: set[int] = set()
 
     def forget(self) -> None:
-        self._keyframe, self._passed, self._allowed = None, set(), set()
+        self._keyframe = None
+        self._passed = set()
+        self._allowed = set()
 
     def bearing(self, seen: Observation, fix: Fix) -> float | None:
         """In the view; None if nothing is familiar enough, or there is no further to go."""
@@ -47,7 +49,8 @@ class CloserLook:
             if found.estimate.parallax > _NEAREST:
                 self._keyframe = keyframe
                 return found.estimate.bearing_back
-            keyframe, found = self._onward(keyframe.place.number), None
+            keyframe = self._onward(keyframe.place.number)
+            found = None
         return None
 
     def _onward(self, place: int) -> Keyframe | None:

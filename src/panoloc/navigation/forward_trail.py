@@ -68,19 +68,22 @@ class ForwardTrail:
 
     def aim(self, query: Query) -> Aim | None:
         """None if the view is not of this part of the trail."""
-        end, located = len(self.places) - 1, self._locate(query)
+        end = len(self.places) - 1
+        located = self._locate(query)
         if located is None:
             self._yaw = self._last = None
             return None
         robot = self._passing(located.pose)
-        coming, score = self._legs.after(self.at), located.match.score
+        coming = self._legs.after(self.at)
+        score = located.match.score
         self._yaw = robot.yaw + self._legs.between(self.at, coming)[0].yaw
         self._last = query.features, robot
         bearing, pace = self._pursuit(robot, coming)
         if coming < end:
             return Aim(bearing, pace, coming, score, False)
         # Past the end there is no way back, and none on.
-        is_level, left = robot.x > -2 * _LEVEL_WITH, math.hypot(robot.x, robot.y)
+        is_level = robot.x > -2 * _LEVEL_WITH
+        left = math.hypot(robot.x, robot.y)
         is_there = is_level and located.is_at(end)
         return Aim(bearing, 0.0 if is_level else CREEP, end, score, is_there, left)
 
@@ -93,7 +96,8 @@ class ForwardTrail:
             short = _MOST_ASKEW if robot.x > 2 * _LEVEL_WITH else abs(turn) / 2
             if robot.yaw * math.copysign(1, turn) <= -short:
                 break
-            robot, self.at = legs.seen_from(robot, coming, legs.after(coming)), coming
+            robot = legs.seen_from(robot, coming, legs.after(coming))
+            self.at = coming
         return robot
 
     def _pursuit(self, robot: Pose, coming: int) -> tuple[float, float]:

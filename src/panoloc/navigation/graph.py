@@ -19,7 +19,8 @@ def shortest_way(site: Map, starts: Iterable[int], goals: Iterable[int]) -> list
     Dijkstra's search from both ends. It reads only the links of places about half the way's
     length from an end, and gives up once the smaller side is exhausted.
     """
-    out, back = _Search(site, starts, 1), _Search(site, goals, -1)
+    out = _Search(site, starts, 1)
+    back = _Search(site, goals, -1)
     best, meeting = math.inf, None
     for shared in sorted(out.cost.keys() & back.cost.keys())[:1]:
         return [shared]

@@ -116,7 +116,8 @@ class Journey:
         mounting: Mounting,
         is_anchored: bool,
     ) -> Step:
-        places, left = trail.places, len(trail.places) - 1 - trail.at
+        places = trail.places
+        left = len(trail.places) - 1 - trail.at
         self._plan.note_remaining(left)
         # Only a fix on new ground renews patience, or the robot could go to and fro for ever.
         is_progress = fix.place is not None and (places[trail.at], left) not in self._passed
@@ -137,7 +138,8 @@ class Journey:
         elif self._arrival.is_overdue:
             return Step.lost(fix, Trouble.UNSETTLED)
 
-        bearing, remaining = mounting.bearing(aim.bearing), len(places) - aim.next
+        bearing = mounting.bearing(aim.bearing)
+        remaining = len(places) - aim.next
         pace = _paced(aim.pace, bearing)
         metres = self._metres[-1] - self._metres[trail.at] if self._site.has_poses else None
         return Step(Status.GOING, fix, bearing, pace, places[aim.next], remaining, metres)

@@ -19,7 +19,9 @@ _MOST_GROWTH = 1.6  # From one scene's distance to the next. More is usually a w
 
 class Legs:
     def __init__(self, site: Map, places: list[int]) -> None:
-        self._site, self.places, self.views = site, places, views_along(site, places)
+        self._site = site
+        self.places = places
+        self.views = views_along(site, places)
         self.step = functools.lru_cache(32)(self._read_step)
 
     def pose_at(self, views: float, origin: int) -> tuple[complex, float]:
@@ -44,7 +46,8 @@ class Legs:
         pose, growth = Pose(0, 0), 1.0
         for at in range(start, end):
             step, grown = self.step(*self.places[at : at + 2])
-            pose, growth = pose.compose(_scaled(step, growth)), growth * grown
+            pose = pose.compose(_scaled(step, growth))
+            growth = growth * grown
         return pose, growth
 
     def _read_step(self, start: int, end: int) -> tuple[Pose, float]:

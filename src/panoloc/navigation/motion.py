@@ -48,7 +48,8 @@ class Motions:
 
     def to(self, frame: Frame, seen: Observation, mounting: Mounting) -> Motion:
         gap = 0.0 if frame.time is None or self._time is None else frame.time - self._time
-        seconds, self._time = min(gap, _LONGEST_GAP) if gap > 0 else _UNTIMED, frame.time
+        seconds = min(gap, _LONGEST_GAP) if gap > 0 else _UNTIMED
+        self._time = frame.time
 
         odometry = frame.odometry if all(map(math.isfinite, frame.odometry or ())) else None
         driven = self._odometry.step_to(odometry) if self._odometry and odometry else None
@@ -57,7 +58,8 @@ class Motions:
         best = max((each.found.score for each in seen.hypotheses.values()), default=0.0)
         least = max(_CLEAR_SCORE, _OF_THE_BEST * best)
         clear = (each for each in seen.hypotheses.values() if each.found.score >= least)
-        before, now = self._hypotheses, {each.keyframe.place.number: each for each in clear}
+        before = self._hypotheses
+        now = {each.keyframe.place.number: each for each in clear}
         self._hypotheses = now
         pairs = [(before[place].found, now[place].found) for place in now if place in before]
         if not pairs:
@@ -66,7 +68,8 @@ class Motions:
         step = start.step.step_to(end.step)
         if abs(step.yaw) > math.pi / 2:  # No robot turns so fast, so one match is half-turned.
             return Motion(seconds, None, driven)
-        bearing, far = mounting.bearing(math.atan2(step.y, step.x)), length(step)
+        bearing = mounting.bearing(math.atan2(step.y, step.x))
+        far = length(step)
         step = Pose(far * math.cos(bearing), far * math.sin(bearing), mounting.side * step.yaw)
         return Motion(seconds, step, driven, 1 / end.depths.typical)
 

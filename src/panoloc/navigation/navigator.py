@@ -60,7 +60,8 @@ class Navigator:
             raise RouteError("give either a goal or a pass to follow, not both")
         if forward is not None:
             checked_forward(forward)
-        self.map, self.tracker = site, Tracker(site, min_confidence=min_confidence, camera=camera)
+        self.map = site
+        self.tracker = Tracker(site, min_confidence=min_confidence, camera=camera)
         self._camera, self._given = camera, (forward, mirrored)
         self._motions, self._anchor = Motions(), Anchor(site)
         self._last: Step | None = None

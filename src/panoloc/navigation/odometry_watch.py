@@ -24,7 +24,8 @@ class OdometryWatch:
     """
 
     def __init__(self, in_metres: bool) -> None:
-        self._in_metres, self._unit = in_metres, 1.0 if in_metres else None
+        self._in_metres = in_metres
+        self._unit = 1.0 if in_metres else None
         self._seen = self._driven = STILL
         self._failures, self._seconds = 0, 0.0
         self._was_carried = self._has_retried = False
@@ -42,7 +43,8 @@ class OdometryWatch:
 
     def _compare(self, distance: float) -> None:
         metres = self._unit * distance if self._unit else _FURTHEST
-        seen, driven = _size(self._seen, 1.0), _size(self._driven, metres)
+        seen = _size(self._seen, 1.0)
+        driven = _size(self._driven, metres)
         if max(seen, driven) < 1:
             return
         # With no unit, wheels that have turned at all may be right.

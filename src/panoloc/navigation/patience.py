@@ -18,7 +18,8 @@ class Patience:
         self._step = self._step.compose(motion.seen or STILL)
         # Only clear steps are added, or the noise of a standing robot would add up too.
         if length(self._step) >= CLEAR_STEP:
-            self._distance, self._step = self._distance + length(self._step), STILL
+            self._distance = self._distance + length(self._step)
+            self._step = STILL
 
     @property
     def spent(self) -> float:

@@ -28,7 +28,8 @@ def rehearse(site: Map) -> None:
     tracker.reset()
     for _ in range(2):
         tracker.track(query)
-    ours, theirs = keyframe.features, query.features_for(keyframe)
+    ours = keyframe.features
+    theirs = query.features_for(keyframe)
     refine(ours, theirs, near_pose(ours, theirs, keyframe.depths))
     if view.wraps:
         register_far(ours, theirs, keyframe.depths)

@@ -135,7 +135,8 @@ def _nearest_place(site: Map, pose: Pose | Pose3D) -> int:
             f"{site.path}: the map has no metres, so a pose can't be a goal; "
             "give a label or a place's number, or run `panoloc align`"
         )
-    spot, table = pose[: 3 if isinstance(pose, Pose3D) else 2], site.place_table()
+    spot = pose[: 3 if isinstance(pose, Pose3D) else 2]
+    table = site.place_table()
     if not np.isfinite(spot).all():
         raise RouteError(f"a goal's position must be finite, not {spot}")
     apart = np.linalg.norm(table.cameras[:, : len(spot)] - spot, axis=1)

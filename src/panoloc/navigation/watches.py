@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 class Watches:
     def __init__(self, site: Map) -> None:
-        self._stream, self._odometry = StreamWatch(), OdometryWatch(site.has_poses)
+        self._stream = StreamWatch()
+        self._odometry = OdometryWatch(site.has_poses)
         self._travel, self._mirror = TravelWatch(), MirrorWatch()
         self._has_warned = False
 

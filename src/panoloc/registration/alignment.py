@@ -205,10 +205,8 @@ def _fit(
         if not correlation > 0.1:
             return
         ex, ey = qx * tt / qt - tx, qy * tt / qt - ty
-        step_x, step_y = (
-            ((yy + damping) * ex - xy * ey) * inverse,
-            ((xx + damping) * ey - xy * ex) * inverse,
-        )
+        step_x = ((yy + damping) * ex - xy * ey) * inverse
+        step_y = ((xx + damping) * ey - xy * ex) * inverse
         length = math.sqrt(step_x * step_x + step_y * step_y)
         dx, dy = dx - float(step_x) / max(length, 1.0), dy - float(step_y) / max(length, 1.0)
         if not dx * dx + dy * dy < _REACH**2:

@@ -51,7 +51,8 @@ class Capture(NamedTuple):
 
 def search_raster(camera: Camera) -> Raster:
     """A taller band than methods are given, where the camera sees one and the user chose none."""
-    optics, (top, bottom, _) = camera.optics, camera.optics.whole()
+    optics = camera.optics
+    top, bottom, _ = camera.optics.whole()
     if (
         not optics.all_round
         or optics.kind == "panorama"
@@ -74,10 +75,8 @@ def detail_raster(camera: Camera, search: Raster) -> Raster | None:
     """With square pixels, as fine as the images allow; None if that is hardly finer."""
     top, bottom, across = search.extent
     if search.extent.wraps:
-        columns, tall = (
-            min(camera.columns // 128 * 128, _DETAIL_COLUMNS[1]),
-            (top - bottom) / across,
-        )
+        columns = min(camera.columns // 128 * 128, _DETAIL_COLUMNS[1])
+        tall = (top - bottom) / across
         if columns < _DETAIL_COLUMNS[0]:
             return None
     else:
@@ -124,7 +123,8 @@ def capture(
     if lean(zenith) > MOST_LEAN:
         up = direction(levelling(applied).T @ zenith)
         applied = up if lean(up) > MOST_LEAN else UP
-        view, zenith = _levelled(camera, image, search, applied), direction(levelling(applied) @ up)
+        view = _levelled(camera, image, search, applied)
+        zenith = direction(levelling(applied) @ up)
     fine = detail and _levelled(camera, image, detail, applied)
     if fine and (finer := find_zenith(fine)) and lean(finer) < 2 * MOST_LEAN:
         zenith = finer

@@ -37,7 +37,8 @@ def consensus(
     """
     best, state = (0.0, 0.0, (1.0, 0.0, 0.0)), 1
     for sample in range(_SAMPLES * (len(weights) >= 3)):
-        pool, level = min(len(weights), 6 + sample * len(weights) // _SAMPLES), sample % 2 == 1
+        pool = min(len(weights), 6 + sample * len(weights) // _SAMPLES)
+        level = sample % 2 == 1
         # Park and Miller's generator: the same answer on every run and thread.
         state = state * 48271 % 2147483647
         i, j, k = state % pool, (state >> 10) % pool, (state >> 20) % pool
@@ -58,10 +59,8 @@ def consensus(
                     on, back = _scores(
                         ours, theirs, growth, weights, f32(cos), f32(sin), way, f32(tolerance)
                     )
-                    score, unit = (
-                        float(max(on, back)) * (1.0 if level else _OFF_LEVEL),
-                        unit if on > back else -unit,
-                    )
+                    score = float(max(on, back)) * (1.0 if level else _OFF_LEVEL)
+                    unit = unit if on > back else -unit
                     if score > best[0]:
                         best = score, yaw, (x * unit, y * unit, z * unit)
             before = now
@@ -70,11 +69,9 @@ def consensus(
 
 @compiled
 def _plane(ours: Floats, theirs: Floats, n: int, cos: float, sin: float) -> Vector:
-    x, y, z = (
-        cos * theirs[0, n] - sin * theirs[1, n],
-        sin * theirs[0, n] + cos * theirs[1, n],
-        float(theirs[2, n]),
-    )
+    x = cos * theirs[0, n] - sin * theirs[1, n]
+    y = sin * theirs[0, n] + cos * theirs[1, n]
+    z = float(theirs[2, n])
     return (
         ours[1, n] * z - ours[2, n] * y,
         ours[2, n] * x - ours[0, n] * z,
@@ -94,14 +91,16 @@ def _scores(
     way: tuple[np.float32, np.float32, np.float32], tolerance: np.float32,
 ) -> tuple[np.float32, np.float32]:  # fmt: skip
     """The weight of the matches that fit a step along `way`, and a step against it."""
-    (tx, ty, tz), on, back, one, tiny = way, f32(0), f32(0), f32(1), f32(1e-6)
+    tx, ty, tz = way
+    on = f32(0)
+    back = f32(0)
+    one = f32(1)
+    tiny = f32(1e-6)
     for n in range(len(weights)):
         ax, ay, az = ours[0, n], ours[1, n], ours[2, n]
-        bx, by, bz = (
-            cos * theirs[0, n] - sin * theirs[1, n],
-            sin * theirs[0, n] + cos * theirs[1, n],
-            theirs[2, n],
-        )
+        bx = cos * theirs[0, n] - sin * theirs[1, n]
+        by = sin * theirs[0, n] + cos * theirs[1, n]
+        bz = theirs[2, n]
         ux, uy, uz = ty * az - tz * ay, tz * ax - tx * az, tx * ay - ty * ax
         vx, vy, vz = ty * bz - tz * by, tz * bx - tx * bz, tx * by - ty * bx
         uu, vv = ux * ux + uy * uy + uz * uz + tiny, vx * vx + vy * vy + vz * vz + tiny
@@ -111,5 +110,6 @@ def _scores(
         fit = max(f32(0), one - off * off / (uu + vv) / (tolerance * tolerance) - size * size)
         fit *= weights[n] * f32(ux * vx + uy * vy + uz * vz > 0)
         recedes = tx * (ax - bx) + ty * (ay - by) + tz * (az - bz)
-        on, back = on + fit * f32(recedes > -tolerance), back + fit * f32(recedes < tolerance)
+        on = on + fit * f32(recedes > -tolerance)
+        back = back + fit * f32(recedes < tolerance)
     return on, back

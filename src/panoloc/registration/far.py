@@ -53,7 +53,9 @@ def find_course(ours: Keypoints, theirs: Keypoints) -> Course:
     order = np.argsort(-leads, kind="stable")[: np.count_nonzero(leads)]
     spots = np.array([1, 100, 10_000]) @ np.rint(ours.rays[:, order] / _SPOT)
     order = order[np.sort(np.unique(spots, return_index=True)[1])[:_SAMPLED]]
-    here, there, matched = levelling(ours.zenith), levelling(theirs.zenith), nearest[order]
+    here = levelling(ours.zenith)
+    there = levelling(theirs.zenith)
+    matched = nearest[order]
     score, yaw, way = consensus(
         np.ascontiguousarray(here @ ours.rays[:, order], np.float32),
         np.ascontiguousarray(there @ theirs.rays[:, matched], np.float32),
@@ -68,8 +70,10 @@ def find_course(ours: Keypoints, theirs: Keypoints) -> Course:
 
 def far_pose(ours: Keypoints, theirs: Keypoints, depths: Depths, course: Course) -> PoseEstimate:
     """From the turn and the direction of travel to a pose of the right length."""
-    matches, leeway = _guided(ours, theirs, course.pose), _TOLERANCE / 2
-    prior, free = Prior(course.pose, height=_ANY_HEIGHT), Depths.unknown(ours.rays)
+    matches = _guided(ours, theirs, course.pose)
+    leeway = _TOLERANCE / 2
+    prior = Prior(course.pose, height=_ANY_HEIGHT)
+    free = Depths.unknown(ours.rays)
     if course.is_given:
         prior = Prior.given(course.pose, 1.0)
     free = free._replace(sigma=3 * free.sigma)

@@ -75,13 +75,15 @@ def describe(pyramid: Sequence[View], landmarks: Landmarks) -> Codes:
 @functools.cache
 def _projections() -> Floats:
     """Random sums of cosine terms, each weighted by its frequency, which about whitens them."""
-    waves, angles = np.arange(_SIDE), np.arange(ORIENTATIONS) * math.tau / ORIENTATIONS
+    waves = np.arange(_SIDE)
+    angles = np.arange(ORIENTATIONS) * math.tau / ORIENTATIONS
     along = np.cos(np.outer(waves, waves + 0.5) * math.pi / _SIDE)
     # The first harmonic over orientations, upright against level, varies most.
     kinds = np.array(
         [(0.6 if k == 1 else 1) * np.cos(k * angles + phase) for k, phase in _HARMONICS]
     )
-    along[0], kinds[[0, -1]] = along[0] * math.sqrt(0.5), kinds[[0, -1]] * math.sqrt(0.5)
+    along[0] = along[0] * math.sqrt(0.5)
+    kinds[[0, -1]] = kinds[[0, -1]] * math.sqrt(0.5)
     squares = np.add.outer(waves**2, waves**2).ravel()
     weights = np.tile(np.sqrt(1 + squares) * (squares <= _FINEST), ORIENTATIONS)
     weights[0] = 0
@@ -120,7 +122,9 @@ def nearest_codes(
     back = np.full(others, np.iinfo(np.int32).max, np.int32)
     for n in range(count * (others > 0)):
         a, b, c, d = ours[0, n], ours[1, n], ours[2, n], ours[3, n]
-        best, total, squares = np.int32(2**31 - 1), np.int32(0), np.int32(0)
+        best = np.int32(2**31 - 1)
+        total = np.int32(0)
+        squares = np.int32(0)
         for m in range(others):
             apart = np.int32(
                 _ones(a ^ theirs[0, m])
@@ -128,7 +132,8 @@ def nearest_codes(
                 + _ones(c ^ theirs[2, m])
                 + _ones(d ^ theirs[3, m])
             )
-            total, squares = np.int32(total + apart), np.int32(squares + apart * apart)
+            total = np.int32(total + apart)
+            squares = np.int32(squares + apart * apart)
             if guide is not None:
                 planes, rays = guide
                 off = (

@@ -86,7 +86,8 @@ def _edge_normals(
 ) -> tuple[Floats, int]:
     """(4, cells) The unit normal of each clear edge's great circle, and its weight; their count."""
     rows, columns = image.shape
-    tensors, sums = np.zeros((3, rows // _CELL, columns // _CELL), f32), np.zeros((3, columns), f32)
+    tensors = np.zeros((3, rows // _CELL, columns // _CELL), f32)
+    sums = np.zeros((3, columns), f32)
     for y in range(1, rows - 1):
         a, b, c = image[y - 1], image[y], image[y + 1]
         for x in range(columns - 2):
@@ -141,7 +142,8 @@ def _edge_normals(
             across, climb, _, along = pixel_steps(axes, x, y, z)
             up = down / along
             left = (right - climb * up) / across
-            unit, level = 1 / math.sqrt(left * left + up * up), math.sqrt(x * x + y * y)
+            unit = 1 / math.sqrt(left * left + up * up)
+            level = math.sqrt(x * x + y * y)
             normals[0, count] = (-y * left - z * x * up) * unit / level
             normals[1, count] = (x * left - z * y * up) * unit / level
             normals[2, count], normals[3, count] = level * up * unit, weight
@@ -163,13 +165,12 @@ def _most_voted(normals: Floats) -> tuple[list[tuple[float, float]], float]:
 
 @compiled
 def _votes(normals: Floats) -> Floats:
-    votes, step = np.zeros((2, _BINS, _BINS), f32), 2 * _WIDEST / _BINS
+    votes = np.zeros((2, _BINS, _BINS), f32)
+    step = 2 * _WIDEST / _BINS
     for n in range(normals.shape[1]):
         steep = int(abs(normals[0, n]) > abs(normals[1, n]))
-        slope, offset = (
-            -normals[steep, n] / normals[1 - steep, n],
-            -normals[2, n] / normals[1 - steep, n],
-        )
+        slope = -normals[steep, n] / normals[1 - steep, n]
+        offset = -normals[2, n] / normals[1 - steep, n]
         for i in range(_BINS):
             j = (slope * (i - _BINS // 2)) + offset / step + _BINS / 2
             if 0 <= j < _BINS:
@@ -183,7 +184,9 @@ def _refined(normals: Floats, ahead: float, left: float) -> tuple[float, float, 
     meeting = 0.0
     for sigma in 3 * _EDGE_SIGMA, 2 * _EDGE_SIGMA, _EDGE_SIGMA, _EDGE_SIGMA, _EDGE_SIGMA:
         xx = xy = yy = xz = yz = f32(0)
-        u, v, gain = f32(ahead), f32(left), f32(1 / (4 * sigma**2 * (1 + ahead**2 + left**2)))
+        u = f32(ahead)
+        v = f32(left)
+        gain = f32(1 / (4 * sigma**2 * (1 + ahead**2 + left**2)))
         for n in range(normals.shape[1]):
             x, y, z = normals[0, n], normals[1, n], normals[2, n]
             off = x * u + y * v + z

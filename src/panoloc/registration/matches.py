@@ -46,7 +46,8 @@ class Matches(NamedTuple):
         seen = self.seen.copy()
         seen[:, X] += seen[:, SCORE] == 0
         rays = seen[:, X : Z + 1].swapaxes(0, 1)
-        before, rays[:] = _pixel_size(rays), _zoomed(rays, shorter)
+        before = _pixel_size(rays)
+        rays[:] = _zoomed(rays, shorter)
         left, up = shorter * _pixel_size(rays) / before
         seen[:, VAR_LEFT : VAR_UP + 1] *= np.stack([left * left, left * up, up * up], axis=1)
         return Matches(self.reference, seen)

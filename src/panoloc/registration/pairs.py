@@ -133,12 +133,14 @@ def near_pose(
         matches = search_patches(reference, other, 0.0)
         return solve(matches, known, Prior(start, _PLACED, _PLACED / 4, yaw=_PLACED))
     far, estimates = 1 / known.typical, []
-    starts, aside = _STARTS[: None if thorough else 1], math.inf
+    starts = _STARTS[: None if thorough else 1]
+    aside = math.inf
     if not other.view.wraps:
         has_depths = known.guessed.sum() < (1 - _MEASURED) * len(known.guessed)
         starts, aside = (starts, _ASIDE) if has_depths else (_STARTS[:3], ROLLED)
     for yaw in rough_turns(reference, other) if yaws is None else yaws:
-        matches, prior = search_patches(reference, other, yaw), Prior(Pose3D(yaw=yaw), aside=aside)
+        matches = search_patches(reference, other, yaw)
+        prior = Prior(Pose3D(yaw=yaw), aside=aside)
         for x, y in starts:
             estimates.append(solve(matches, known, prior, Pose3D(x * far, y * far, 0.0, yaw)))
     return max(estimates, key=_SCORE)
@@ -149,8 +151,10 @@ def rough_turns(reference: Features, other: Features) -> list[float]:
 
     Corridors look alike both ways, so a good second peak, outside the first one's window, counts.
     """
-    curve, cell = _products(reference, other), CELL * other.search.pixel
-    first, reach = int(curve.argmax()), (WINDOW if other.view.wraps else _FORWARD_WINDOW).reach
+    curve = _products(reference, other)
+    cell = CELL * other.search.pixel
+    first = int(curve.argmax())
+    reach = (WINDOW if other.view.wraps else _FORWARD_WINDOW).reach
     rest = np.roll(curve, -first)[reach : 1 - reach]
     second = [first + reach + int(rest.argmax())] if rest.max() > curve[first] / 2 else []
     shifts = [(at + len(curve) // 2) % len(curve) - len(curve) // 2 for at in (first, *second)]
@@ -201,11 +205,10 @@ def register_near(reference: Features, other: Features, rough: PoseEstimate) -> 
 
 def register_along(reference: Features, other: Features, step: Pose3D) -> Registration:
     """Where given poses say how it turned and which way it went, but not how far the scene is."""
-    matches, known = (
-        search_patches(reference, other, step.yaw),
-        Depths.unknown(reference.landmarks.rays),
-    )
-    way, prior = Course.along(step).pose, Prior.given(step, 1.0)._replace(position=Prior().position)
+    matches = search_patches(reference, other, step.yaw)
+    known = Depths.unknown(reference.landmarks.rays)
+    way = Course.along(step).pose
+    prior = Prior.given(step, 1.0)._replace(position=Prior().position)
     starts = (way.scaled(length) for length in (VIEW_STEP / 2, 2 * VIEW_STEP))
     found = (solve(matches, known, prior._replace(pose=start), start) for start in starts)
     return register_near(reference, other, max(found, key=_SCORE))
@@ -215,10 +218,8 @@ def register_far(
     reference: Features, other: Features, depths: Depths | None = None, course: Course | None = None
 ) -> Registration:
     """The pose by codes, refined. `course` is the turn and direction of travel, if known."""
-    known, (ours, theirs) = (
-        depths or Depths.unknown(reference.landmarks.rays),
-        (reference.keypoints, other.keypoints),
-    )
+    known = depths or Depths.unknown(reference.landmarks.rays)
+    ours, theirs = (reference.keypoints, other.keypoints)
     course = course or find_course(ours, theirs)
     rough = far_pose(ours, theirs, known, course)
     found = (
@@ -254,7 +255,8 @@ def refine(
             matches, known, last.prior._replace(aside=_ASIDE), fine.pose, fine.fitted, 8 * pixel
         )
         fine = free if free.score > _SWERVED * fine.score else fine
-    aligned, fitting = fine.score * len(depths), float(fine.inliers @ corners)
+    aligned = fine.score * len(depths)
+    fitting = float(fine.inliers @ corners)
     # The added counts keep a few lucky landmarks from making a high share.
     return Registration(
         fine if aligned >= _ENOUGH else last,

@@ -48,7 +48,8 @@ def _search(
     lifts = 2 * rise + 1
     tries, side = 2 * reach * lifts, CELL * TILE
     last = sectors if period == sectors * TILE else sectors - 1
-    wanted, owners = np.zeros((bands + 2, sectors), np.bool_), np.empty(len(rows), np.intp)
+    wanted = np.zeros((bands + 2, sectors), np.bool_)
+    owners = np.empty(len(rows), np.intp)
     for n in range(len(rows)):
         band = min(max(int((rows[n] + 1.5) / side - 0.5), 0), bands - 1)
         sector = int((columns[n] + 1.5) / side + 0.5) - 1
@@ -59,8 +60,10 @@ def _search(
     inside = np.zeros(tries, np.int32)
     for n in range(lifts, tries - lifts):
         inside[n] = -(0 < n % lifts < lifts - 1)
-    products, energies = np.empty((2, sectors, tries), np.int16), np.empty((2, sectors), f32)
-    scores, ranked = np.empty(tries, f32), np.empty(tries, np.int32)
+    products = np.empty((2, sectors, tries), np.int16)
+    energies = np.empty((2, sectors), f32)
+    scores = np.empty(tries, f32)
+    ranked = np.empty(tries, np.int32)
     peaks = np.zeros((bands * sectors, PEAKS, 6), f32)
     for band in range(bands + 1):
         for sector in range(sectors):
@@ -103,7 +106,8 @@ def _find_peaks(
 ) -> None:
     """The best matches in a window, each from a quadratic through a score and its neighbours."""
     # Positive floats sort as their bits do.
-    bits, low = scores.view(np.int32), (1 << _POSITION_BITS) - 1
+    bits = scores.view(np.int32)
+    low = (1 << _POSITION_BITS) - 1
     for n in range(len(scores)):
         ranked[n] = ((bits[n] & ~low) | n) & inside[n]
     for k in range(PEAKS):
@@ -115,7 +119,9 @@ def _find_peaks(
             return
         shift, lift = divmod(int(at), lifts)
         ranked[max(shift - TILE + 1, 0) * lifts : (shift + TILE) * lifts] = 0
-        peak, left, right = float(scores[at]), at - lifts, at + lifts
+        peak = float(scores[at])
+        left = at - lifts
+        right = at + lifts
         if peak < max(scores[left], scores[right]):
             continue
         uu = max(2 * peak - scores[left] - scores[right], 1e-3)

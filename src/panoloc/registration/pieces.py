@@ -20,7 +20,8 @@ from panoloc.registration.solver import PoseEstimate, solve
 from panoloc.view import Extent, Raster, View, pixel_at
 
 # Where a focal length is only a guess: so many times shorter ones are tried; and its log's error.
-_SHORTER, _GUESS_SIGMA = np.geomspace(0.66, 1.52, 9), 0.25
+_SHORTER = np.geomspace(0.66, 1.52, 9)
+_GUESS_SIGMA = 0.25
 _LIKELIHOOD = 4.0  # Its log, for each inlier, as follows from the solver's kernel.
 _MORE = 80  # Landmarks that are sought in a piece.
 _SLANT = 0.015  # The share by which a depth changes from pixel to pixel, on a wall seen aslant.
@@ -65,7 +66,8 @@ def register_photo(
 
 def _landmarks(piece: View, rays: Floats, depths: Depths) -> tuple[Landmarks, Depths]:
     """The panorama's that lie in a piece. They are few, so more take the depth of the nearest."""
-    (height, width), at = piece.image.shape, np.array(pixel_at(piece.raster.axes, *rays))
+    height, width = piece.image.shape
+    at = np.array(pixel_at(piece.raster.axes, *rays))
     inside = (at > RADIUS).all(axis=0) & (at[0] < width - RADIUS) & (at[1] < height - RADIUS)
     at, rays = at[:, inside], rays[:, inside]
     mean, sigma, guessed = (each[inside] for each in depths[1:])
@@ -98,7 +100,8 @@ def _over_focal_lengths(estimate: PoseEstimate, far: float) -> PoseEstimate:
             _LIKELIHOOD * tries[-1].inliers.sum() - (math.log(shorter) / _GUESS_SIGMA) ** 2 / 2
         )
     weights = np.exp(np.subtract(logs, max(logs)))
-    best, poses = tries[weights.argmax()], np.array([each.pose for each in tries])
+    best = tries[weights.argmax()]
+    poses = np.array([each.pose for each in tries])
     spread = np.zeros((6, 6))
     spread[:3, :3] = np.cov(poses[:, :3].T, aweights=weights, bias=True)
     pose = Pose3D(*np.average(poses, axis=0, weights=weights).tolist())

@@ -71,7 +71,9 @@ def slide(
 
 def _tries(photo: Features, raster: Raster) -> tuple[Spectra, Spectra]:
     """(cycles, terms, tries) The conjugate spectra of its edges, and of where it shows anything."""
-    rows, margin, cells = raster.shape[0] // CELL, max(_LIFTS), raster.shape[1] // CELL
+    rows = raster.shape[0] // CELL
+    margin = max(_LIFTS)
+    cells = raster.shape[1] // CELL
     x, y, z = np.tensordot(levelling(photo.zenith).T.astype(np.float32), _rays(raster), 1)
     source, edges, areas = photo.coarse, [], []
     for zoom in _ZOOMS:

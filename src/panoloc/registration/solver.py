@@ -191,10 +191,8 @@ def _solve(
             f32(factor),
             f32(leeway**2),
         )
-        rise, (roll_off, pitch_off, yaw_off) = (
-            position[2] - expected_position[2],
-            _turn_between(expected_rotation, rotation),
-        )
+        rise = position[2] - expected_position[2]
+        roll_off, pitch_off, yaw_off = _turn_between(expected_rotation, rotation)
         errors = (
             position[0] - expected_position[0], position[1] - expected_position[1], rise,
             roll_off, pitch_off, yaw_off, factor,
@@ -203,7 +201,8 @@ def _solve(
             across**2, across**2, height**2 + rise**2 + (leeway * far) ** 2,
             tilt**2, tilt**2, yaw**2, shared**2,
         )  # fmt: skip
-        normal, gradient = np.zeros((_UNKNOWNS, _UNKNOWNS)), np.empty(_UNKNOWNS)
+        normal = np.zeros((_UNKNOWNS, _UNKNOWNS))
+        gradient = np.empty(_UNKNOWNS)
         for i in range(_UNKNOWNS):
             normal[i, i], gradient[i] = 1 / variances[i], -errors[i] / variances[i]
             for j in range(i, count):
@@ -221,14 +220,16 @@ def _solve(
             gradient[i] -= left[i] * (left[0] * position[0] + left[1] * position[1])
             for j in range(2):
                 normal[i, j] += left[i] * left[j]
-        covariance, step = _inverse(normal), np.zeros(_UNKNOWNS)
+        covariance = _inverse(normal)
+        step = np.zeros(_UNKNOWNS)
         for i in range(_UNKNOWNS):
             for j in range(_UNKNOWNS):
                 step[i] += covariance[i, j] * gradient[j]
         for i in range(3):
             position[i] += step[i]
         _turn(rotation, step[3], step[4], step[5])
-        grown, fitted = min(max(factor + step[6], -0.9), 9.0), rows[_DEPTH]
+        grown = min(max(factor + step[6], -0.9), 9.0)
+        fitted = rows[_DEPTH]
         for n in range(len(mean)):
             fitted[n] *= 1 + guessed[n] * (grown - factor) / (1 + factor)
         factor = grown
@@ -262,7 +263,8 @@ def _linearised(
         depth, expected = fitted[n], mean[n] * scale
         px, py, pz = rays[0, n] - depth * tx, rays[1, n] - depth * ty, rays[2, n] - depth * tz
         flat = px * px + py * py + f32(1e-6)
-        closer, narrow = one / np.sqrt(flat + pz * pz), one / np.sqrt(flat)
+        closer = one / np.sqrt(flat + pz * pz)
+        narrow = one / np.sqrt(flat)
         lx, ly, uz = -py * narrow, px * narrow, flat * narrow * closer
         px, py, pz = px * closer, py * closer, pz * closer
         ux, uy = -pz * ly, pz * lx
@@ -291,7 +293,8 @@ def _linearised(
 
         # Whitened by the Cholesky factor of the widened covariance.
         lean, near, shared = lu / ll, depth * closer, guessed[n] * depth / scale
-        first, second = np.sqrt(one / ll), np.sqrt(one / max(uu - lean * lu, f32(1e-5) * uu))
+        first = np.sqrt(one / ll)
+        second = np.sqrt(one / max(uu - lean * lu, f32(1e-5) * uu))
         sideways = (near * lx, near * ly, zero, ux, uy, uz, swing * shared, left)
         upwards = (near * ux, near * uy, near * uz, -lx, -ly, zero, climb * shared, up)
         for k in range(_UNKNOWNS + 1):

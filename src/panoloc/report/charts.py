@@ -35,7 +35,8 @@ type Compared = Mapping[str, Scores]
 def recall_at_n(compared: Compared, order: Sequence[str] = ()) -> Figure:
     styled = styles(compared, order)
     figure, [axes] = panels(styled, 1)
-    counts, marked = np.arange(1, NEIGHBOURS + 1), [1, *range(5, NEIGHBOURS + 1, 5)]
+    counts = np.arange(1, NEIGHBOURS + 1)
+    marked = [1, *range(5, NEIGHBOURS + 1, 5)]
     for (name, scores), aside in zip(compared.items(), _dodges(compared, NEIGHBOURS), strict=True):
         points = [(scores.recall(n), scores.recall_interval(n)) for n in counts.tolist()]
         _with_bars(axes, counts + aside, points, styled[name], [n - 1 for n in marked])
@@ -49,7 +50,8 @@ def against(curve: Curve, across: str, unit: str, order: Sequence[str] = ()) -> 
     lines = curve.lines()
     styled = styles(lines, order)
     figure, (recall, error) = panels(styled, 2)
-    errors, dodges = [], _dodges(lines, curve.levels[-1] - curve.levels[0])
+    errors = []
+    dodges = _dodges(lines, curve.levels[-1] - curve.levels[0])
     for (name, line), aside in zip(lines.items(), dodges, strict=True):
         levels = np.array(list(line)) + aside
         recalls = [(scores.recall(), scores.recall_interval()) for scores in line.values()]
@@ -97,7 +99,8 @@ def errors(compared: Compared, unit: str, order: Sequence[str] = ()) -> Figure:
     position, heading = row[0], row[-1]
     for number, (name, scores) in enumerate(compared.items()):
         ordered = np.append(0, np.sort(scores.values("error")))
-        some, style = _some(len(ordered)), styled[name] | {"drawstyle": "steps-post"}
+        some = _some(len(ordered))
+        style = styled[name] | {"drawstyle": "steps-post"}
         _dense(position, ordered[some], some / len(scores), number / len(compared), style)
     linear = 0.01 if unit == "m" else 1
     position.set_xscale("symlog", linthresh=linear)
@@ -111,7 +114,8 @@ def errors(compared: Compared, unit: str, order: Sequence[str] = ()) -> Figure:
         bins = np.append(np.arange(HEADING_FAILURE_DEG), HEADING_FAILURE_DEG + 0.5)
         width = 0.84 / len(headed)
         for number, name in enumerate(headed):
-            left, shares = bins + 0.08 + number * width, compared[name].heading_histogram()
+            left = bins + 0.08 + number * width
+            shares = compared[name].heading_histogram()
             used = shares > 0
             heading.bar(left[used], shares[used], width, align="edge", **bar_style(styled[name]))
         edges = range(HEADING_FAILURE_DEG + 1)
@@ -124,13 +128,15 @@ def errors(compared: Compared, unit: str, order: Sequence[str] = ()) -> Figure:
 @for_paper()
 def calibration(compared: Compared, order: Sequence[str] = ()) -> Figure:
     """Stated against observed confidence; single frames and tracked ones side by side."""
-    modes, styled = sorted({name.endswith(TRACKED) for name in compared}), styles(compared, order)
+    modes = sorted({name.endswith(TRACKED) for name in compared})
+    styled = styles(compared, order)
     figure, row = panels(styled, len(modes))
     for tracked, axes in zip(modes, row, strict=True):
         axes.plot([0, 1], [0, 1], color="#9aa5b1", linewidth=0.6)
         for name, scores in compared.items():
             if name.endswith(TRACKED) == tracked:
-                (stated, observed, counts), style = scores.calibration(), styled[name]
+                stated, observed, counts = scores.calibration()
+                style = styled[name]
                 axes.plot(stated, observed, **style)[0].set_marker("")
                 paint = {"facecolor": style["markerfacecolor"], "edgecolor": style["color"]}
                 sizes = 6 + 60 * counts / len(scores)
@@ -143,10 +149,12 @@ def calibration(compared: Compared, order: Sequence[str] = ()) -> Figure:
 def similarities(matrices: Mapping[str, Similarity]) -> Figure:
     """A panel a method, each on its own scale."""
     across = 2 if len(matrices) == 4 else min(len(matrices), 3)
-    down, width = -(-len(matrices) // across), COLUMN if across == 1 else PAGE_WIDTH
+    down = -(-len(matrices) // across)
+    width = COLUMN if across == 1 else PAGE_WIDTH
     figure = Figure((width, down * (0.55 * width / across + 0.7)), layout="constrained")
     for number, (name, matrix) in enumerate(matrices.items(), 1):
-        axes, finite = figure.add_subplot(down, across, number), np.ma.masked_invalid(matrix.values)
+        axes = figure.add_subplot(down, across, number)
+        finite = np.ma.masked_invalid(matrix.values)
         # A few strange views must not take the whole scale.
         least = float(np.percentile(finite.compressed(), 2)) if finite.count() else None
         sides = _cell_edges(matrix.places), _cell_edges(matrix.queries)

@@ -22,7 +22,8 @@ def write_report(results: Results, path: str | os.PathLike[str], overwrite: bool
     parts = dict(enumerate(sections(results), 1))
     links = (tag("li", tag("a", part.title, href=f"#part-{n}")) for n, part in parts.items())
     methods = {run.method.name: run.method.parameters for run in results.runs}
-    settings, unfinished = results.settings, ", ".join(results.unfinished)
+    settings = results.settings
+    unfinished = ", ".join(results.unfinished)
     text = page(
         "Methods compared",
         tag("p", f"A map of {counted(int(settings['places']), 'place')} from {settings['map']}."),

@@ -66,7 +66,9 @@ def read_plan(path: str | os.PathLike[str], scale: float | None = None) -> Floor
                 f"{path}: a plan needs `image`, `resolution` and `origin`, as for ROS's "
                 f"map_server ({error})"
             ) from None
-        picture, scale, origin = path.parent / fields.image, fields.resolution, Pose(*fields.origin)
+        picture = path.parent / fields.image
+        scale = fields.resolution
+        origin = Pose(*fields.origin)
     elif scale is None or not 0 < scale < math.inf:
         raise PanolocError(f"{path}: an image has no scale; give its metres a pixel with {flag}")
     try:
@@ -76,7 +78,8 @@ def read_plan(path: str | os.PathLike[str], scale: float | None = None) -> Floor
         raise PanolocError(
             f"{picture}: can't be read as a plan ({error}); give a PNG, JPEG or PGM image"
         ) from None
-    size, packed = (image.width * scale, image.height * scale), io.BytesIO()
+    size = (image.width * scale, image.height * scale)
+    packed = io.BytesIO()
     image.thumbnail((_MOST_SIDE, _MOST_SIDE))
     image.save(packed, "WEBP", quality=85)
     return FloorPlan(data_address(packed.getvalue(), "webp"), origin, size, (path, picture))

@@ -35,7 +35,8 @@ def styles(names: Iterable[str], order: Sequence[str] = ()) -> dict[str, Style]:
     found = {}
     for name in names:
         number = methods.index(name.removesuffix(TRACKED))
-        colour, is_tracked = _COLOURS[number % len(_COLOURS)], name.endswith(TRACKED)
+        colour = _COLOURS[number % len(_COLOURS)]
+        is_tracked = name.endswith(TRACKED)
         found[name] = {
             "color": colour,
             "linestyle": (0, _DASHES[number % len(_DASHES)]),
@@ -50,7 +51,8 @@ def styles(names: Iterable[str], order: Sequence[str] = ()) -> dict[str, Style]:
 
 def bar_style(line: Style) -> Style:
     """The bar that goes with a line: hatched as that is dashed, and hollow if its markers are."""
-    face, hatch = line["markerfacecolor"], _HATCHES[_DASHES.index(line["linestyle"][1])]
+    face = line["markerfacecolor"]
+    hatch = _HATCHES[_DASHES.index(line["linestyle"][1])]
     ink = line["color"] if face == "white" else "white"
     edge = {"edgecolor": line["color"], "linewidth": 0.4}
     return {"facecolor": face, "hatch": hatch, "hatchcolor": ink, **edge}

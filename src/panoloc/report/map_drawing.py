@@ -31,7 +31,9 @@ class Drawing:
     """
 
     def __init__(self, summary: Summary, plan: FloorPlan | None) -> None:
-        self._summary, self._plan, self.floors = summary, plan, floors_of(summary)
+        self._summary = summary
+        self._plan = plan
+        self.floors = floors_of(summary)
         spots = lay_out(summary).clip(-1e100, 1e100)
         self._zoom = 1.0
         if plan and np.isnan(summary.poses).all():
@@ -61,7 +63,8 @@ class Drawing:
     def svg(self, shown: list[int]) -> Html:
         """With the walls that the `shown` places see."""
         owners, offsets = wall_points(self._summary.site, shown)
-        walls, links = self.beside(owners, offsets), self._summary.links
+        walls = self.beside(owners, offsets)
+        links = self._summary.links
         kept = _spread(walls, self.floors[owners], MOST_WALL_POINTS)
         walls, wall_floors = walls[kept], self.floors[owners[kept]]
         ends = np.array([links["start"], links["end"]], np.intp)

@@ -14,11 +14,10 @@ type Doubles = NDArray[np.float64]
 
 def lay_out(summary: Summary) -> Doubles:
     """(places, 2). Parts that are not in the map's frame are set side by side."""
-    table, parts = summary.table, summary.site.shape_parts()
-    spots, adrift = (
-        table.cameras[:, :2].copy(),
-        np.bincount(parts, table.sources >= PoseSource.MEASURED) == 0,
-    )
+    table = summary.table
+    parts = summary.site.shape_parts()
+    spots = table.cameras[:, :2].copy()
+    adrift = np.bincount(parts, table.sources >= PoseSource.MEASURED) == 0
     if (unposed := table.sources == PoseSource.NONE).any():
         by_steps = (np.bincount(parts, ~unposed) == 0)[parts]
         spots[by_steps] = _by_steps(summary, parts)[by_steps]
@@ -36,10 +35,8 @@ def _by_steps(summary: Summary, parts: NDArray[np.intp]) -> Doubles:
 
     Each axis runs between the two places of a part whose distance is least explained so far.
     """
-    graph, firsts = (
-        summary.site.graph.matrix(drivable=False),
-        np.unique(parts, return_index=True)[1],
-    )
+    graph = summary.site.graph.matrix(drivable=False)
+    firsts = np.unique(parts, return_index=True)[1]
     spots = np.zeros((len(parts), 2))
 
     def unexplained(origins: NDArray[np.intp]) -> Doubles:
@@ -64,7 +61,8 @@ def _side_by_side(
     spots: Doubles, parts: NDArray[np.intp], adrift: NDArray[np.bool_], gap: float
 ) -> Doubles:
     """Nothing says where a part with no pose lies, so such parts go in rows, below the rest."""
-    low, high = np.full((len(adrift), 2), np.inf), np.full((len(adrift), 2), -np.inf)
+    low = np.full((len(adrift), 2), np.inf)
+    high = np.full((len(adrift), 2), -np.inf)
     np.minimum.at(low, parts, spots)
     np.maximum.at(high, parts, spots)
     sizes, shifts = high - low + gap, np.zeros_like(low)

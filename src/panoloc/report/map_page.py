@@ -36,7 +36,9 @@ def write_map_report(
     queries: Queries | None = None,
 ) -> None:
     """Write one page that needs no other file. In a large map, what is drawn is thinned."""
-    site, drawing, frames = summary.site, Drawing(summary, plan), list(queries or ())
+    site = summary.site
+    drawing = Drawing(summary, plan)
+    frames = list(queries or ())
     check_target(path, [site.path], overwrite)
     labels = sorted(summary.labels.items(), key=lambda label: -len(label[1]))[:MOST_LABELS]
     goals = {label: drawing.middle(numbers) for label, numbers in sorted(labels)}
@@ -137,7 +139,8 @@ def _frame_viewer(queries: Queries, shown: int, all_round: bool) -> Html:
 
 
 def _notes(summary: Summary, shown: int) -> list[str]:
-    site, posed = summary.site, np.isfinite(summary.poses[:, 0])
+    site = summary.site
+    posed = np.isfinite(summary.poses[:, 0])
     notes = []
     if posed.all():
         notes.append("Drawn from the poses, with x to the right and y up.")

@@ -77,7 +77,9 @@ class Queries:
 
 class _Sample:
     def __init__(self) -> None:
-        self.frames, self.count, self.stride = list[Located](), 0, 1
+        self.frames = list[Located]()
+        self.count = 0
+        self.stride = 1
 
 
 def _located(number: int, frame: Frame, fix: Fix, seen: Observation) -> Located:
@@ -91,7 +93,8 @@ def _located(number: int, frame: Frame, fix: Fix, seen: Observation) -> Located:
     view, offset, matches = seen.query.capture.view, (0.0, 0.0), []
     if hypothesis:
         keyframe = hypothesis.keyframe
-        place, matches = keyframe.place.number, _matches(hypothesis, view.raster)
+        place = keyframe.place.number
+        matches = _matches(hypothesis, view.raster)
         x, y, *_ = fix.pose3d or keyframe.pose.compose(hypothesis.found.estimate.pose)
         offset = x - keyframe.pose.x, y - keyframe.pose.y
     address = data_address(jpeg_of(pack_view(view)), "jpeg")

@@ -44,7 +44,8 @@ def floors_of(summary: Summary) -> NDArray[np.intp]:
 
 def wall_points(site: StoredMap, numbers: Sequence[int]) -> tuple[NDArray[np.intp], Doubles]:
     """The well measured landmarks near the camera's height: each one's place, and x, y from it."""
-    owners, offsets = [np.empty(0, np.intp)], [np.empty((0, 2))]
+    owners = [np.empty(0, np.intp)]
+    offsets = [np.empty((0, 2))]
     for place in map(site.place, numbers if site.keeps_views else ()):
         if place.source == PoseSource.NONE:
             continue

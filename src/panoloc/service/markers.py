@@ -27,7 +27,8 @@ class Markers:
             for page in self._site.edge_pages()
         ]
         links = np.concatenate([np.empty((0, 2), int), *ends])
-        links, places = links[self._is_known[links].all(axis=1)], np.flatnonzero(self._is_known)
+        links = links[self._is_known[links].all(axis=1)]
+        places = np.flatnonzero(self._is_known)
         markers = [
             self._marker("clear", action=_DELETE_ALL),
             self._drawn("places", _POINTS, _sampled(places), 0.06, _BLUE),

@@ -260,15 +260,13 @@ class Pilot:
 
     def _open(self) -> Map:
         site, settings = Map.open(self._path), self._settings
-        old, self.navigator = (
-            self.navigator,
-            Navigator(
-                site,
-                forward=settings.forward,
-                mirrored=settings.mirrored,
-                min_confidence=settings.min_confidence,
-                camera=settings.camera,
-            ),
+        old = self.navigator
+        self.navigator = Navigator(
+            site,
+            forward=settings.forward,
+            mirrored=settings.mirrored,
+            min_confidence=settings.min_confidence,
+            camera=settings.camera,
         )
         if old:
             old.map.close()

@@ -35,7 +35,8 @@ class RosInput:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._transforms = settings, Transforms()
+        self._settings = settings
+        self._transforms = Transforms()
         self._mounts: dict[str, Pose3D | None] = {}
         self._odometry: deque[tuple[float, Pose3D]] = deque(maxlen=_ODOMETRY_KEPT)
         self._imu: deque[bag_imu.ImuReading] = deque(maxlen=bag_imu.KEPT)
@@ -46,7 +47,8 @@ class RosInput:
 
     def sight(self, record: FromRos, data: bytes) -> Sight:
         message = decode(record.topic, data)
-        stamp, time = message.header.stamp, message_time(message) or record.now
+        stamp = message.header.stamp
+        time = message_time(message) or record.now
         self.stamp = (stamp.sec, stamp.nanosec) if message_time(message) else as_stamp(time)
         frame = Frame(
             message_pixels(message, GREY),
@@ -92,7 +94,8 @@ class RosInput:
         if topic != "goal_pose":
             text = message.data.strip()
             return Cancel() if not text else GoTo(text) if topic == "goal" else Follow(text)
-        frame, wanted = message.header.frame_id.lstrip("/"), self._settings.map_frame
+        frame = message.header.frame_id.lstrip("/")
+        wanted = self._settings.map_frame
         if frame not in ("", wanted):
             raise SourceError(f"the goal is in the frame {frame!r}; give it in {wanted!r}")
         at, pose = message.pose.position, _pose(message.pose)

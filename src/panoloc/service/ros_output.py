@@ -55,7 +55,8 @@ class RosOutput:
     def _poses(self, state: State) -> Iterator[_Message]:
         sensors, settings = self._sensors, self._settings
         if state.pose and state.covariance:
-            pose, covariance = Pose(*state.pose), np.eye(6) * _UNMEASURED
+            pose = Pose(*state.pose)
+            covariance = np.eye(6) * _UNMEASURED
             covariance[PLANAR] = np.reshape(state.covariance, (3, 3))
             header = sensors.stamp, settings.map_frame
             yield "pose", {"header": header, "pose": (_placed(pose), covariance.ravel())}
@@ -68,7 +69,8 @@ class RosOutput:
             yield "tf", {"transforms": [(header, sensors.odom_frame, _placed(self._correction))]}
 
     def _changes(self, state: State) -> Iterator[_Message]:
-        place, reason = -1 if state.place is None else state.place, state.reason or ""
+        place = -1 if state.place is None else state.place
+        reason = state.reason or ""
         for topic, value in {"place": place, "reason": reason, "status": state.status}.items():
             if self._latched.get(topic) != value:
                 self._latched[topic] = value

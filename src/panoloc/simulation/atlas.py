@@ -30,7 +30,8 @@ class Atlas:
             if left + columns > WIDTH:
                 left, top = 0, self.height
             patches[number] = left, top, columns, rows
-            left, self.height = left + columns, max(self.height, top + rows)
+            left = left + columns
+            self.height = max(self.height, top + rows)
         self._sheet = np.zeros((self.height, WIDTH, 3), np.uint8)
         for picture, (left, top, columns, rows) in zip(pictures, patches, strict=True):
             self._sheet[top : top + rows, left : left + columns] = picture

@@ -39,7 +39,8 @@ class Builder:
         if not 0 <= bare <= 1:
             raise SourceError(f"bare is {bare!r}; give the share of plain walls, from 0 to 1.")
         # Drawn from a generator of its own, so that `bare` changes nothing else in the world.
-        self._bare, self._wall_draw = bare, random.spawn(1)[0].random()
+        self._bare = bare
+        self._wall_draw = random.spawn(1)[0].random()
         self.rooms, self.random = rooms, random
         self.route = rounded(np.array(corners), 0.3)
         self.doorways = [doorway.grown(1e-6) for doorway in doorways]

@@ -39,7 +39,8 @@ def _fronted(site: Builder, area: Rect, back: int, front: Canvas, rest: Canvas) 
 
 
 def _bookcase(site: Builder, area: Rect, back: int) -> None:
-    wood, height = WOODS[site.random.integers(4)], site.random.uniform(1.1, 2.1)
+    wood = WOODS[site.random.integers(4)]
+    height = site.random.uniform(1.1, 2.1)
     front = shelves(max(area.size), height, wood, site.random)
     _fronted(site, area, back, front, cloth(wood, site.random, 0.02))
 
@@ -82,7 +83,8 @@ def _sofa(site: Builder, area: Rect, back: int) -> None:
 
 
 def _plant(site: Builder, area: Rect, back: int) -> None:
-    leaves, top = cloth((64, 128, 62), site.random, 0.3), site.random.uniform(1.1, 1.7)
+    leaves = cloth((64, 128, 62), site.random, 0.3)
+    top = site.random.uniform(1.1, 1.7)
     site.box(area.grown(-0.1), 0, 0.35, cloth((178, 98, 66), site.random))
     site.box(area.grown(-0.23), 0.35, top - 0.6, cloth(WOODS[3], site.random))
     for shrink, low, high in ((0.08, 0.65, 0.5), (0.0, 0.5, 0.2), (0.1, 0.2, 0.0)):
@@ -108,7 +110,8 @@ _FREE_STANDING = (Piece(_table, 1.1, 0.7), Piece(_chair, 0.45, 0.45), Piece(_pla
 
 def scatter(site: Builder, room: Rect, pieces: Sequence[Piece], count: int, walls: bool) -> None:
     """Add up to `count` pieces where there is space, against the walls or anywhere."""
-    inside, wanted = room.grown(-WALL - 0.02), len(site.furniture) + count
+    inside = room.grown(-WALL - 0.02)
+    wanted = len(site.furniture) + count
     for _ in range(6 * count):
         piece = pieces[int(site.random.integers(len(pieces)))]
         back = int(site.random.integers(4))

@@ -20,7 +20,8 @@ _SIZES = {
     "forward": (320, 240),
 }
 _FEWEST_RAYS = 768  # Round the horizon. Coarser images are rendered larger, then shrunk.
-_MIRROR_RIM, _MIRROR_HUB = math.radians(30), math.radians(-75)
+_MIRROR_RIM = math.radians(30)
+_MIRROR_HUB = math.radians(-75)
 _ROBOT_SHARE = 0.3  # Of the mirror's radius.
 _FISHEYE_FIELD = math.radians(190)
 _FORWARD_FIELD = math.radians(80)

@@ -49,7 +49,8 @@ class Canvas:
         return round(x / self.width * columns), round((1 - y / self.height) * rows)
 
     def rect(self, x: float, y: float, width: float, height: float, colour: Colour) -> None:
-        (left, top), (right, bottom) = self.pixel(x, y + height), self.pixel(x + width, y)
+        left, top = self.pixel(x, y + height)
+        right, bottom = self.pixel(x + width, y)
         corner = max(left, right - 1), max(top, bottom - 1)
         cv2.rectangle(self.image, (left, top), corner, [float(c) for c in colour], -1)
 
@@ -96,7 +97,8 @@ def poster(wall: Canvas, x: float, width: float, random: Generator) -> None:
 def board(wall: Canvas, x: float, width: float, random: Generator) -> None:
     wall.framed(x, 1.0, width, 0.95, (184, 142, 96) if random.random() < 0.5 else WHITE, STEEL)
     for _ in range(round(6 * width)):
-        left, low = x + random.uniform(0, width - 0.2), random.uniform(1.02, 1.65)
+        left = x + random.uniform(0, width - 0.2)
+        low = random.uniform(1.02, 1.65)
         wall.rect(left, low, 0.19, random.uniform(0.1, 0.28), tint(random, 0.35, 0.9))
 
 

@@ -111,9 +111,11 @@ def cast(
 
             patch = patches[number, face]
             if face < 2:
-                along, pixel = (near * dy - box[1]) * per_y, near * step / abs(dx) * per_y
+                along = (near * dy - box[1]) * per_y
+                pixel = near * step / abs(dx) * per_y
             else:
-                along, pixel = (near * dx - box[0]) * per_x, near * step / abs(dy) * per_x
+                along = (near * dx - box[0]) * per_x
+                pixel = near * step / abs(dy) * per_x
             u = _texel(along, pixel, patch[0], patch[2], WIDTH)
             lit = light[
                 int(min(max((eye[0] + near * dx) / LIGHT_CELL, 0.0), last_x)),
@@ -130,7 +132,9 @@ def cast(
             if top < 0:
                 level, upper, lower = top, _row(top, far, step, rows), upper
             elif bottom > 0:
-                level, upper, lower = bottom, lower, _row(bottom, far, step, rows)
+                level = bottom
+                upper = lower
+                lower = _row(bottom, far, step, rows)
             else:
                 continue
             patch = patches[number, 4]
@@ -138,7 +142,8 @@ def cast(
                 distance = level * runs[row]
                 if distance < depth[column, row]:
                     x, y = distance * dx, distance * dy
-                    wide, long = distance * step, abs(level) * step * (1 + runs[row] ** 2)
+                    wide = distance * step
+                    long = abs(level) * step * (1 + runs[row] ** 2)
                     pixel_x = max(long * abs(dx), wide * abs(dy)) * per_x
                     pixel_y = max(long * abs(dy), wide * abs(dx)) * per_y
                     depth[column, row] = distance

@@ -158,7 +158,8 @@ class Rig:
     def frames(self, poses: Iterable[Pose | Pose3D], rate: float = 2.0) -> Iterator[Frame]:
         """A frame at each pose, `rate` a second, with its true pose and its room as the label."""
         for number, pose in enumerate(poses):
-            time, label = number / rate, self.world.room_at(pose.x, pose.y)
+            time = number / rate
+            label = self.world.room_at(pose.x, pose.y)
             truth = self.true_pose(pose, time)
             yield Frame(
                 self.image(pose, time),

@@ -153,9 +153,11 @@ def _fit_rooms(site: Builder, rooms: Iterable[Rect]) -> None:
 
 def _fit_corridors(site: Builder, corridors: Iterable[Rect]) -> None:
     random = site.random
-    paint, floor = (228, 225, 216), random.choice(PAINTS) * 0.66
+    paint = (228, 225, 216)
+    floor = random.choice(PAINTS) * 0.66
     band = 220 * (random.choice(PAINTS) / 255) ** 2.2
-    doors, style = WOODS[random.integers(4)], int(random.integers(2**31))
+    doors = WOODS[random.integers(4)]
+    style = int(random.integers(2**31))
 
     def decorate(wall: Canvas, face: int) -> None:
         wall.rect(0, 0.1, wall.width, 0.75, band)

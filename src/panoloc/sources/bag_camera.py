@@ -30,12 +30,19 @@ def as_recorded(info: Any, is_rectified: bool) -> Any:
     """A `CameraInfo` describes the whole sensor's raw image, whatever was published from it."""
     names = "DKRP" if hasattr(info, "K") else "dkrp"  # ROS 1 has capitals.
     d, k, r, p = (np.array(getattr(info, name), float) for name in names)
-    k, p, model = k.reshape(3, 3), p.reshape(3, 4), info.distortion_model
+    k = k.reshape(3, 3)
+    p = p.reshape(3, 4)
+    model = info.distortion_model
     if is_rectified:
-        d, k, r, model = np.zeros(5), p[:, :3], np.eye(3).ravel(), "plumb_bob"
+        d = np.zeros(5)
+        k = p[:, :3]
+        r = np.eye(3).ravel()
+        model = "plumb_bob"
     if not k[0, 0]:  # Its documented sign of a camera that isn't calibrated.
         return None
-    roi, across, down = info.roi, max(info.binning_x, 1), max(info.binning_y, 1)
+    roi = info.roi
+    across = max(info.binning_x, 1)
+    down = max(info.binning_y, 1)
     cut = np.diag([1 / across, 1 / down, 1]) @ [
         [1, 0, -roi.x_offset],
         [0, 1, -roi.y_offset],

@@ -77,7 +77,8 @@ class GravityReader:
             first = max(start * stride, wanted[-1] + stride if wanted else 0)
             wanted += range(first, end * stride, stride)
             self._due[image] = len(wanted)
-        self._imu, self._messages = imu, imu.recording.messages(imu.topic, wanted)
+        self._imu = imu
+        self._messages = imu.recording.messages(imu.topic, wanted)
         self._taken = 0
         self._window: deque[ImuReading] = deque(maxlen=KEPT)
 

@@ -57,7 +57,9 @@ def topic_entries(recording: Recording, topic: str, name: str) -> list[Entry]:
             entries.append(Entry(time=time))
             continue
         pose = getattr(message.pose, "pose", message.pose)
-        at, turn, frame = pose.position, pose.orientation, getattr(message, "child_frame_id", "")
+        at = pose.position
+        turn = pose.orientation
+        frame = getattr(message, "child_frame_id", "")
         entries.append(timed_entry(time, at.x, at.y, at.z, (turn.x, turn.y, turn.z, turn.w)))
     return to_ros_axes(name, entries, is_optical="optical" in frame)  # As REP 103 names them.
 

@@ -97,7 +97,8 @@ class Bag(Source):
             transforms = Transforms(recording)
             if first := self._first_part:
                 transforms.add_static(first)
-            name, entries = f"{self._path}, tf {wanted}", transforms.poses(world, body)
+            name = f"{self._path}, tf {wanted}"
+            entries = transforms.poses(world, body)
             return self._trajectory(name, to_ros_axes(name, entries, "optical" in body))
         topics = recording.topics_of(POSE_TYPES + FIX_TYPES)
         topic = recording.choose(topics, wanted, "pose", option("poses"))

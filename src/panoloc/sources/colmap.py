@@ -56,7 +56,8 @@ def _text(path: Path) -> Iterator[tuple[int, str, list[float]]]:
             if not cells or cells[0].startswith("#"):
                 continue
             try:
-                name, numbers = cells[9], [float(cell) for cell in cells[1:8]]
+                name = cells[9]
+                numbers = [float(cell) for cell in cells[1:8]]
             except IndexError, ValueError:
                 raise SourceError(
                     f"{path}, line {line}: not `IMAGE_ID QW QX QY QZ TX TY TZ CAMERA_ID NAME`; "

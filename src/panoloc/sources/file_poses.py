@@ -121,7 +121,8 @@ def _from_gps(files: ImageFiles, paths: Sequence[str]) -> dict[str, Entry]:
         position, heading, _ = read_metadata(path)
         if position:
             origin: Degrees = files.origin or position
-            found[path], files.origin = local_entry(position, heading, origin), origin
+            found[path] = local_entry(position, heading, origin)
+            files.origin = origin
     log.info("%s: GPS poses, in metres east and north of %.6f, %.6f", files.name, *origin)
     return found
 

@@ -80,7 +80,9 @@ class ImageFiles(Source):
         image = decode(data, decoding)
         if not self.keeps_strays:
             self._strays.check(path, (image.shape[1], image.shape[0]))
-        time, zenith, focal = names.name_time(name), read_zenith(data), read_focal(data)
+        time = names.name_time(name)
+        zenith = read_zenith(data)
+        focal = read_focal(data)
         return Frame(image, time, name=printable(name), zenith=zenith, focal=focal)
 
     def _decode_with_crop(self, path: str, decoding: Decoding) -> Frame:

@@ -110,7 +110,8 @@ def _camera_folder(folder: Path) -> tuple[list[str], list[str]]:
     if not os.access(folder, os.R_OK | os.X_OK):  # Such as lost+found.
         return [], []
     entries = files.list_folder(folder)
-    images, others = files.images_among(entries), other_media(entry.name for entry in entries)
+    images = files.images_among(entries)
+    others = other_media(entry.name for entry in entries)
     if not images and (folder / "data").is_dir():
         entries = files.list_folder(folder / "data")
         images = files.images_among(entries)

@@ -15,7 +15,8 @@ def quaternion_pose(x: float, y: float, z: float, turn: Quaternion) -> Pose3D | 
         return None
     # Where the body's x axis points, times `squared`.
     east, north = qw * qw + qx * qx - qy * qy - qz * qz, 2 * (qw * qz + qx * qy)
-    down, level = 2 * (qw * qy - qx * qz), math.hypot(east, north)
+    down = 2 * (qw * qy - qx * qz)
+    level = math.hypot(east, north)
     pitch = math.atan2(down, level)
     if level < 1e-9 * squared:  # Straight up or down, yaw and roll are one turn.
         return Pose3D(x, y, z, wrap(2 * math.atan2(qz, qw)), pitch, 0.0)
