@@ -46,9 +46,11 @@ ROLLED = 0.001
 _OUTLIER = f32(4)  # Standard errors at which a match has lost three quarters of its weight.
 _SECOND_PEAK = f32(0.02)  # The score that a match loses for each squared standard error it is off.
 _GUESSED_SCALE = 0.5  # The standard error of the guessed depths' common factor.
+_MOST_SHORTENED = 5.0  # Past this, a step has all but cancelled the position, which fixes no depth.
 _UNKNOWNS = 7  # x, y, z; turns about x, y, z; that factor.
-# The rows of `_linearised`, after each landmark's two equations.
-_DEPTH, _INLIER, _SEEN, _INFORMATION = range(2 * (_UNKNOWNS + 1), 2 * (_UNKNOWNS + 1) + 4)
+# The rows of `_linearised`, after each landmark's two equations. The first two are how much its
+# depth changes with the residual of each.
+_FIRST, _SECOND, _DEPTH, _INLIER, _SEEN, _INFORMATION = range(2 * _UNKNOWNS + 2, 2 * _UNKNOWNS + 8)
 
 
 class Prior(NamedTuple):
@@ -225,14 +227,13 @@ def _solve(
         for i in range(_UNKNOWNS):
             for j in range(_UNKNOWNS):
                 step[i] += covariance[i, j] * gradient[j]
+        before = _length(position)
         for i in range(3):
             position[i] += step[i]
         _turn(rotation, step[3], step[4], step[5])
-        grown = min(max(factor + step[6], -0.9), 9.0)
-        fitted = rows[_DEPTH]
-        for n in range(len(mean)):
-            fitted[n] *= 1 + guessed[n] * (grown - factor) / (1 + factor)
-        factor = grown
+        step[6] = min(max(step[6], -0.9 - factor), 9.0 - factor)
+        fitted = _followed(rows, guessed, step, factor, before / (_length(position) + 1e-9))
+        factor += step[6]
         if leeway < 1e-3:  # Radians: less than any match's own error.
             for i in range(3 * (not is_free)):
                 for j in range(3):
@@ -305,10 +306,39 @@ def _linearised(
         along, over, inlier = first * swing, second * (climb - lean * swing), root * root
         pull = -along * first * left - over * second * (up - lean * left)
         sureness = along * along + over * over + f32(1e-9)
-        rows[_DEPTH, n] = max(zero, expected + give * pull * min(one, f32(4) * inlier))
+        yields = give * min(one, f32(4) * inlier)
+        rows[_DEPTH, n] = max(zero, expected + yields * pull)
+        yields /= root + f32(1e-6)
+        rows[_FIRST, n], rows[_SECOND, n] = -yields * along, -yields * over
         rows[_INLIER, n], rows[_SEEN, n] = inlier, expected + pull / sureness
         rows[_INFORMATION, n] = inlier * sureness / max(one - give * sureness, f32(1e-6))
     return rows
+
+
+@compiled
+def _followed(
+    rows: Floats, guessed: Floats, step: Doubles, factor: float, shortened: float
+) -> Floats:
+    """The depths after a step, by back-substitution, so that each still points at its match.
+
+    A match fixes the product of depth and position, so a change counts for more where the step has
+    `shortened` the position so many times.
+    """
+    depths, moved = rows[_DEPTH], np.zeros(len(guessed), f32)
+    for i in range(_UNKNOWNS):
+        along = f32(step[i] * min(shortened, _MOST_SHORTENED))
+        for n in range(len(depths)):
+            first, second = rows[i, n], rows[_UNKNOWNS + 1 + i, n]
+            moved[n] += along * (rows[_FIRST, n] * first + rows[_SECOND, n] * second)
+    grown = f32(step[6] / (1 + factor))
+    for n in range(len(depths)):
+        depths[n] = max(depths[n] * (f32(1) + guessed[n] * grown) + moved[n], f32(0))
+    return np.asarray(depths)
+
+
+@compiled
+def _length(vector: Doubles) -> float:
+    return math.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
 
 
 @compiled
