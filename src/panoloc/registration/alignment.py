@@ -1,8 +1,8 @@
 """Matches refined on the image itself, once the pose is roughly known.
 
 Each landmark's patch is warped as the pose and its depth predict, as if it were upright and faced
-the keyframe. Lucas and Kanade's method then moves it to fit, allowing for gain and offset. It
-reaches about two pixels.
+halfway between the two cameras. Lucas and Kanade's method then moves it to fit, allowing for gain
+and offset. It reaches about two pixels.
 """
 
 import math
@@ -88,9 +88,14 @@ def align(
         level = math.sqrt(ax * ax + ay * ay)
         left, climb, _, up = pixel_steps(reference_axes, ax, ay, az)
         lx, ly = -ay / level, ax / level
-        a, c = _pixel_step(
-            axes, px, py, pz, _turned_back(rotation, left * lx, left * ly, climb / level)
+        qx, qy = ax - depths[n] * position[0], ay - depths[n] * position[1]
+        # The tangent of half the angle between the two lines of sight, over the ground.
+        slant = (qx * lx + qy * ly) / (
+            math.sqrt(qx * qx + qy * qy) + max(qx * ly - qy * lx, 0.0) + 1e-9
         )
+        back = left * slant / level
+        sideways = left * lx - back * ax, left * ly - back * ay, climb / level - back * az
+        a, c = _pixel_step(axes, px, py, pz, _turned_back(rotation, *sideways))
         b, d = _pixel_step(axes, px, py, pz, _turned_back(rotation, 0.0, 0.0, up / level))
         determinant = a * d - b * c
         if not (min(a, d) > 1 / _STRETCH and max(a, d) < _STRETCH and determinant > a * d / 2):
