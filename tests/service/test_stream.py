@@ -171,6 +171,22 @@ def record(image, **fields):
     return json.dumps({"type": "image", "bytes": len(data), **fields}).encode() + b"\n" + data
 
 
+@pytest.mark.parametrize("has_map", [True, False])
+def test_an_unknown_camera_is_refused_before_it_is_ready(line, tmp_path, has_map):
+    path = line.path if has_map else tmp_path / "new.map"
+    done = subprocess.run([*SERVE, path, "--camera", "bogus"], input=b"", capture_output=True)
+    [message] = done.stderr.decode().splitlines()
+    assert message.startswith("panoloc: bogus: no such camera or file; pass auto")
+    assert (done.returncode, done.stdout) == (1, b"")
+
+
+@pytest.mark.parametrize("camera", ["auto", "Dual_Fisheye", "fisheye:lens.yaml#cam1"])
+def test_a_kind_or_a_file_is_taken_as_the_camera(line, connect, tmp_path, monkeypatch, camera):
+    monkeypatch.chdir(tmp_path)
+    Path("lens.yaml").touch()
+    assert "ready" in connect(line.path, camera=camera).first
+
+
 def test_a_stream_that_has_lost_its_place_ends_with_one_line_and_a_stop(line):
     given = b'{"type": "go_to", "goal": 9}\n' + record(line.rig.image(Pose(0, 0))) + b"\xff\xd8\n"
     done = subprocess.run([*SERVE, line.path, "--timeout=60"], input=given, capture_output=True)

@@ -172,12 +172,23 @@ def split_camera_file(text: str) -> tuple[str, str | None, str]:
     return os.path.expanduser(path), kind, name  # noqa: PTH111 (Path raises for an unknown user)
 
 
-def _from_file(text: str, samples: Samples, image: Array) -> Camera:
-    path, kind, name = split_camera_file(text)
-    if not os.path.isfile(path):  # noqa: PTH113
+def check_camera_name(text: str) -> None:
+    """Raise unless this is "auto", a kind or a file. It needs no image, so it can be done first."""
+    if _spelled(text) not in ("auto", *KINDS):
+        _check_is_file(text)
+
+
+def _check_is_file(text: str) -> None:
+    path, _, _ = split_camera_file(text)
+    if not os.path.isfile(path):  # noqa: PTH113 (Path raises for long names)
         raise CameraError(
             f"{text}: no such camera or file; pass auto, {', '.join(KINDS)} or a camera file"
         )
+
+
+def _from_file(text: str, samples: Samples, image: Array) -> Camera:
+    _check_is_file(text)
+    path, kind, name = split_camera_file(text)
     with naming(path):
         try:
             loaded = read_camera(Path(path), samples, kind, name)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 
+from panoloc.cameras.choose import check_camera_name
 from panoloc.errors import BadFrameError, MapError, PanolocError
 from panoloc.geometry import Pose
 from panoloc.maps import Map, label
@@ -42,6 +43,7 @@ class Pilot:
 
     def __init__(self, path: Path, settings: Settings, wake: Callable[[], None]) -> None:
         """`wake` is called from another thread when `check` has work to do."""
+        check_camera_name(settings.camera or "auto")
         self._path, self._settings, self._wake = path, settings, wake
         self.navigator: Navigator | None = None
         self.revision, self.replies = 0, list[Reply]()
