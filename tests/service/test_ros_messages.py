@@ -1,6 +1,7 @@
 """What the service makes of ROS's messages, with no ROS installed."""
 
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from panoloc.service.records import FromRos
 from panoloc.service.ros_input import RosInput, as_stamp
 from panoloc.service.ros_types import TYPES, encode, store
 from panoloc.service.settings import Settings
+from panoloc.sources import bag_imu
 
 NOW = 1_800_000_000.0
 MOUNT = Pose(0.3, -0.1)
@@ -142,6 +144,18 @@ def test_an_imu_on_its_side_is_used_once_tf_says_so(sensors):
     sensors.give("tf_static", joints(("base_link", "imu", Pose3D(roll=math.pi / 2))))
     assert sensors.at(NOW).gravity == pytest.approx((0, 0, 9.8))
     assert sensors.at(NOW + 1).gravity is None
+
+
+def test_the_imu_is_judged_once_a_second_and_followed_at_every_image(sensors, monkeypatch):
+    monkeypatch.setattr(bag_imu, "usual_up", judge := mock.Mock(wraps=bag_imu.usual_up))
+    assert sensors.at(NOW).gravity is None
+    for count in range(16):
+        time, lean = NOW + count / 8, Pose3D(roll=0.01 * (count + 1))
+        fields = {"orientation": lean.quaternion, "linear_acceleration": (0, 0, 9.8)}
+        sensors.give("imu", encode("imu", header=(as_stamp(time), "imu"), **fields), time)
+        _, left, up = sensors.at(time).gravity
+        assert math.atan2(left, up) == pytest.approx(lean.roll)
+    assert judge.call_count == 2
 
 
 def test_camera_info_describes_the_topics_own_pixels(sensors):

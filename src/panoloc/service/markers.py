@@ -22,11 +22,8 @@ class Markers:
         self._is_known = np.isfinite(self._spots[:, 0])
 
     def of_map(self) -> list[dict[str, Any]]:
-        ends = [
-            np.column_stack([page["start"], page["end"]])[page["drivable"].astype(bool)]
-            for page in self._site.edge_pages()
-        ]
-        links = np.concatenate([np.empty((0, 2), int), *ends])
+        edges = self._site.graph.edges
+        links = np.column_stack([edges["start"], edges["end"]])[edges["drivable"] > 0]
         links = links[self._is_known[links].all(axis=1)]
         places = np.flatnonzero(self._is_known)
         markers = [

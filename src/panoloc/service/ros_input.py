@@ -21,6 +21,7 @@ from panoloc.sources.transforms import Transforms
 _ODOMETRY_KEPT = 500  # Messages: two seconds of the quickest drivers'.
 _LONGEST_GAP = 0.5  # Seconds between two messages of odometry, across which it is interpolated.
 _LONGEST_LEAD = 0.15  # Seconds by which an image may be newer: odometry at 10 Hz, a little late.
+_JUDGING_PERIOD = 1.0  # Seconds. How an IMU sits and what it sends hardly change in that time.
 _FRAMES_KEPT = 100  # Far more than a robot's sensors have, but a bound on memory.
 _ORDERS = ("goal_pose", "goal", "follow", "label")
 
@@ -40,7 +41,10 @@ class RosInput:
         self._mounts: dict[str, Pose3D | None] = {}
         self._odometry: deque[tuple[float, Pose3D]] = deque(maxlen=_ODOMETRY_KEPT)
         self._imu: deque[bag_imu.ImuReading] = deque(maxlen=bag_imu.KEPT)
-        self._imu_frame, self._imu_read = "", -math.inf
+        self._imu_frame = ""
+        self._imu_read = self._imu_judged = -math.inf
+        self._usual_up: bag_imu.Vector | None = None
+        self._has_orientation = False
         self._info: Any = None
         self.stamp, self.odom_frame, self.knows_mount = (0, 0), "", False
         self.last: Sight | None = None
@@ -134,11 +138,15 @@ class RosInput:
         return between(first, second, min((time - start) / (end - start), 3.0))[0].planar
 
     def _gravity_at(self, time: float) -> bag_imu.Vector | None:
-        usual, has_orientation = bag_imu.usual_up(self._imu)
-        mounting = bag_imu.imu_mounting(self._mount(self._imu_frame), usual) if usual else None
+        if self._imu and not 0 <= time - self._imu_judged < _JUDGING_PERIOD:
+            self._usual_up, self._has_orientation = bag_imu.usual_up(self._imu)
+            self._imu_judged = time
+        if self._usual_up is None:
+            return None
+        mounting = bag_imu.imu_mounting(self._mount(self._imu_frame), self._usual_up)
         if mounting is None:
             return None
-        return bag_imu.gravity_at(self._imu, time, mounting, has_orientation)
+        return bag_imu.gravity_at(self._imu, time, mounting, self._has_orientation)
 
 
 def as_stamp(time: float) -> tuple[int, int]:
