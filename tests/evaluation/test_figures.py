@@ -1,6 +1,5 @@
 """Curves, matrices, files for a paper, and what an interrupted run keeps."""
 
-import os
 import re
 import signal
 import sys
@@ -182,12 +181,21 @@ def test_results_are_given_after_each_method(passes, tmp_path):
 
 
 STOPS = {
-    "ctrl-c": lambda: os.kill(os.getpid(), signal.SIGINT),
-    "terminated": lambda: os.kill(os.getpid(), signal.SIGTERM),
+    "ctrl-c": lambda: signal.raise_signal(signal.SIGINT),
+    "terminated": lambda: signal.raise_signal(signal.SIGTERM),
     "failed": list,
 }
 
 
+@pytest.fixture
+def hears_ctrl_c():
+    """A shell starts its background jobs with that signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("hears_ctrl_c")
 @pytest.mark.parametrize("stop", STOPS)
 def test_a_stopped_run_keeps_the_methods_that_finished(
     passes, command, tmp_path, monkeypatch, stop

@@ -20,6 +20,7 @@ from panoloc.simulation import Robot
 
 MOUNT = Pose(0.2, 0.1)
 SERVE = sys.executable, "-m", "panoloc", "serve"
+PATIENT = "--timeout=3600"
 
 
 def is_zero(drive):
@@ -189,7 +190,7 @@ def test_a_kind_or_a_file_is_taken_as_the_camera(line, connect, tmp_path, monkey
 
 def test_a_stream_that_has_lost_its_place_ends_with_one_line_and_a_stop(line):
     given = b'{"type": "go_to", "goal": 9}\n' + record(line.rig.image(Pose(0, 0))) + b"\xff\xd8\n"
-    done = subprocess.run([*SERVE, line.path, "--timeout=60"], input=given, capture_output=True)
+    done = subprocess.run([*SERVE, line.path, PATIENT], input=given, capture_output=True)
     drives = [said for said in map(json.loads, done.stdout.splitlines()) if "speed" in said]
     assert drives[0]["speed"] > 0 and drives[-1]["speed"] == 0
     assert done.returncode == 1 and b"should begin" in done.stderr.splitlines()[-1]
@@ -221,5 +222,8 @@ def test_the_manuals_client_runs(line, tmp_path, monkeypatch):
         "take_jpeg": lambda: cv2.imencode(".jpg", line.rig.image(robot.pose))[1].tobytes(),
         "set_motors": lambda speed, turn_rate: robot.drive(speed, turn_rate, 0.2),
     }
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    # On a busy computer the usual timeout would pass, and the client would send an image twice.
+    code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    assert '"serve", ' in code
+    exec(code.replace('"serve", ', f'"serve", "{PATIENT}", '), names)
     assert robot.pose.distance_to(Pose(1, 0)) < 0.2

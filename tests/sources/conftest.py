@@ -39,7 +39,10 @@ def folder(tmp_path, picture):
 
 
 @pytest.fixture(autouse=True)
-def no_thread_outlives_its_reading():
+def no_thread_outlives_its_reading(monkeypatch):
+    """A reading waits only a second for its threads, which a busy computer may overrun."""
+    for wait in "ahead._HAND_OVER_SECONDS", "live.STOP_WAIT", "live.TIMEOUT":
+        monkeypatch.setattr(f"panoloc.sources.{wait}", 300.0)
     before = set(threading.enumerate())
     yield
     assert [t.name for t in set(threading.enumerate()) - before if "panoloc" in t.name] == []

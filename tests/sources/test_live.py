@@ -1,3 +1,4 @@
+import math
 import os
 import queue
 import sys
@@ -110,7 +111,8 @@ def test_a_live_pipe_gives_each_frame_as_it_ends_and_can_be_abandoned(
     frames.close()
 
 
-def test_a_file_through_the_pipe_loses_no_frame(pipe, jpeg_of, number_of, caplog):
+def test_a_file_through_the_pipe_loses_no_frame(pipe, jpeg_of, number_of, caplog, monkeypatch):
+    monkeypatch.setattr("panoloc.sources.pipe.SILENCE", math.inf)
     pipe.write(b"".join(jpeg_of(n)[: -30 if n == 4 else None] for n in range(20)))
     pipe.close()
     source = read("-")

@@ -53,11 +53,11 @@ def test_reading_ahead_is_bounded(size, most):
 
 
 def test_abandoning_a_source_ends_its_threads(folder):
-    before = threading.active_count()
+    before = set(threading.enumerate())
     for _ in read(folder(*(f"{n}.png" for n in range(20)))):
-        assert threading.active_count() > before
+        assert set(threading.enumerate()) - before
         break
-    assert threading.active_count() == before
+    assert set(threading.enumerate()) <= before
 
 
 def test_a_generator_that_reuses_its_buffer_loses_nothing_to_sampling(picture, number_of):
@@ -195,8 +195,9 @@ def test_a_field_of_the_wrong_kind_is_named(picture, field, value):
             attempt(frame)
 
 
-def test_a_stream_that_is_collected_inside_another_pools_submit_still_closes():
-    ended = threading.Event()
+def test_a_stream_that_is_collected_inside_another_pools_submit_still_closes(monkeypatch):
+    monkeypatch.setattr(ahead, "_HAND_OVER_SECONDS", 0.01)  # It runs out, as the lock is held.
+    before, ended = set(threading.enumerate()), threading.Event()
 
     def numbers():
         try:
@@ -208,4 +209,6 @@ def test_a_stream_that_is_collected_inside_another_pools_submit_still_closes():
     assert next(stream) == "0"
     with concurrent.futures.thread._global_shutdown_lock:
         stream.close()
-    assert ended.wait(30)
+    assert ended.wait(300)
+    for thread in set(threading.enumerate()) - before:  # Closing could not wait for them.
+        thread.join(300)

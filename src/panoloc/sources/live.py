@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 TIMEOUT = 10.0  # Seconds. A stream that is silent for so long is gone.
 POLL = 0.1  # Seconds between looks at whether to stop.
+STOP_WAIT = 1.0  # Seconds: ten such looks. A thread that takes longer is stuck in a driver.
+
 # Its /dev/video0 gives only raw sensor data, and only once libcamera has set it up.
 PI_ADVICE = (
     "A Raspberry Pi's ribbon camera needs libcamera: "
@@ -80,7 +82,7 @@ class Live(Source):
                 yield encoded
         finally:
             stop.set()
-            thread.join(timeout=1.0)
+            thread.join(STOP_WAIT)
         if dropped:
             self._tell_of_dropped(dropped)
         if ending[0]:
