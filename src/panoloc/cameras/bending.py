@@ -12,7 +12,7 @@ from panoloc.cameras.images import Array, shrunk
 # Half the diagonal's field of view, in radians, of the equidistant lenses that are tried.
 FISHEYES = (0.9, 1.05, 1.2, 1.35)
 BENT = 1.45  # Ordinary lenses reach about 1.35 in a single frame.
-LEAST_EDGE = 500  # Pixels.
+LEAST_EDGE = 500  # Pixels of edges. A frame with fewer is passed over.
 
 
 def straightening_gain(frames: Sequence[Array]) -> float:

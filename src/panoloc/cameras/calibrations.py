@@ -11,14 +11,13 @@ from msgspec import Meta, Struct
 from panoloc.cameras.camera import Camera
 from panoloc.cameras.detect import Samples
 from panoloc.cameras.fields import check_hub
-from panoloc.cameras.images import Size, same_proportions
 from panoloc.cameras.lenses import MODELS, Lens
 from panoloc.cameras.projection import Projection
 from panoloc.cameras.rings import usual_lens
 from panoloc.cameras.schema import Degrees, Fields, Number, checked, choice, sized
 from panoloc.errors import CameraError
 from panoloc.phrases import option
-from panoloc.pixels import MAX_SIDE
+from panoloc.pixels import MAX_SIDE, Size, same_proportions
 
 NARROW = math.radians(75)  # A lens that sees less, off its axis, can only look forward.
 UPRIGHT_LENSES = ("mirror", "mirror-up", "fisheye", "fisheye-down")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from panoloc.cameras import fields as plain
 from panoloc.cameras import images
 from panoloc.cameras.fit import check_fit
-from panoloc.cameras.images import Array, Size
+from panoloc.cameras.images import Array
 from panoloc.cameras.mounting import Mounting
 from panoloc.cameras.projection import Projection
 from panoloc.cameras.resampler import FINEST, Resampler, spacings
@@ -20,6 +20,7 @@ from panoloc.cameras.schema import Fields, checked
 from panoloc.errors import CameraError
 from panoloc.geometry import wrap
 from panoloc.phrases import option
+from panoloc.pixels import Size, same_proportions
 from panoloc.view import FORWARD_SHAPE, PANORAMA_SHAPE, Extent, Raster, View, ray_at
 
 LEAST_COVERAGE = 0.75  # A view's pixel is masked if less of it than this shows the scene.
@@ -96,9 +97,7 @@ class Camera:
 
     def size_for(self, raster: Raster, pixels: float = FINEST) -> Size:
         """The least size of an image that has so many pixels across each of a raster's."""
-        scale = min(1.0, pixels / min(_spacings(self, raster)))
-        width, height = self.optics.size
-        return math.ceil(width * scale - 1e-6), math.ceil(height * scale - 1e-6)
+        return _shrunk_size(self.optics.size, pixels / min(_spacings(self, raster)))
 
     def project(self, rays: Array, size: Size | None = None) -> tuple[Array, Array, Array]:
         """The column and row of each ray, and whether the image shows it, masks aside.
@@ -141,13 +140,14 @@ class Camera:
         if rotation is not None:
             return _new_resampler(self, size, raster, rotation)(image, images.rgb)
         picture = _resampler(self, size, raster)(image, images.rgb)
-        if self.view_mask is not None:  # What else is hidden, resampling blacks out more finely.
+        if self.view_mask is not None:  # Resampling has blacked out the rest of what is hidden.
             picture[~self.view_mask.on(raster)] = 0
         return picture
 
     def remounted(self, forward: float, mirrored: bool) -> Camera:
         """The camera whose views are this one's, mounted again. It turns by whole columns."""
-        step, old = math.tau / self.shape[1], self.mounting
+        step = math.tau / self.shape[1]
+        old = self.mounting
         change = Mounting(round(forward / step) * step, mirrored)
         if change.forward and not self.optics.all_round:
             raise CameraError("a forward camera can't be turned; leave out its forward direction")
@@ -186,7 +186,7 @@ class Camera:
     def with_mask_image(self, image: Array) -> Camera:
         """Also hide what is black in `image`, a mask drawn over one of the camera's images."""
         size = images.size_of(image)
-        if not images.same_proportions(size, self.optics.size):
+        if not same_proportions(size, self.optics.size):
             raise CameraError(
                 "the mask is {}x{} but the images are {}x{}; draw it over one of them".format(
                     *size, *self.optics.size
@@ -194,8 +194,7 @@ class Camera:
             )
         levels = images.grey(image)
         shown = levels > _black_level(levels)
-        scale = min(1.0, images.MAX_MASK_SIDE / max(size))
-        size = (math.ceil(size[0] * scale - 1e-6), math.ceil(size[1] * scale - 1e-6))
+        size = _shrunk_size(size, images.MAX_MASK_SIDE / max(size))
         mask = images.resized_mask(shown, size)
         if self.image_mask is not None:
             mask &= images.resized_mask(self.image_mask, size)
@@ -254,8 +253,10 @@ class Camera:
         return camera._seeing("the camera sees nothing; check its centre, radii and angles")
 
     def viewing(self, extent: Extent) -> Camera:
-        """With views that cover these angles. An uncalibrated forward camera's own are a guess, so
-        it takes these for them."""
+        """With views that cover these angles.
+
+        An uncalibrated forward camera's angles are a guess, so its images are taken to cover these.
+        """
         is_guess = self.optics.is_uncalibrated_forward
         optics = replace(self.optics, covers=extent) if is_guess else self.optics
         return replace(self, optics=optics, extent=extent)
@@ -272,6 +273,12 @@ def checked_forward(forward: object) -> float:
             f"{option('forward')} must be a number of radians within one turn, not {forward!r}"
         )
     return float(forward)
+
+
+def _shrunk_size(size: Size, scale: float) -> Size:
+    """Rounded up, and never enlarged."""
+    width, height = (math.ceil(side * min(1.0, scale) - 1e-6) for side in size)
+    return width, height
 
 
 def _black_level(levels: Array) -> int:
@@ -292,7 +299,7 @@ def _mask(camera: Camera, raster: Raster) -> NDArray[np.bool_]:
 
 @lru_cache(maxsize=32)
 def _spacings(camera: Camera, raster: Raster) -> tuple[float, float]:
-    """The usual pixels of the image from one of a raster's columns to the next, and rows."""
+    """The median distance in the image's pixels between a raster's columns, and its rows."""
     x, y, seen = _places(camera, raster)
     width, height = camera.optics.size
     along, down = spacings(x * width, y * height, seen)
@@ -313,7 +320,7 @@ def _new_resampler(
 ) -> Resampler:
     """From images of this size to views on this raster."""
     optics = camera.optics
-    shown = camera.optics.scene(size)
+    shown = optics.scene(size)
     if camera.image_mask is not None:
         shown &= images.resized_mask(camera.image_mask, size)
     return Resampler(

@@ -13,12 +13,13 @@ from panoloc.cameras import fields as plain
 from panoloc.cameras.camera import Camera
 from panoloc.cameras.detect import Samples
 from panoloc.cameras.fit import check_fit
-from panoloc.cameras.images import Array, same_proportions, size_of
+from panoloc.cameras.images import Array, size_of
 from panoloc.cameras.projection import KINDS, Projection
 from panoloc.errors import CameraError
 from panoloc.frame import Frame
 from panoloc.geometry import wrap
 from panoloc.phrases import option
+from panoloc.pixels import same_proportions
 lazy from panoloc.cameras.files import read_camera
 lazy from panoloc.cameras.ros import CameraInfo, from_ros, is_camera_info, with_recorded
 
@@ -84,12 +85,9 @@ def camera_of(spec: CameraSpec, frames: Sequence[Frame]) -> Camera:
     recorded = next((each.camera_info for each in frames if each.camera_info is not None), None)
     hint = frames[0].crop if frames else None
     camera = choose_camera(spec, [frame.image for frame in frames], hint, recorded)
-    if (
-        camera.optics.is_guess
-        and len(focal := {frame.focal for frame in frames}) == 1
-        and all(focal)
-    ):
-        camera = Camera.of(Projection.forward(camera.optics.size, *focal))
+    focals = {frame.focal for frame in frames}
+    if camera.optics.is_guess and len(focals) == 1 and (focal := focals.pop()):
+        camera = Camera.of(Projection.forward(camera.optics.size, focal))
         log.info("By its EXIF, it sees %.0f degrees across.", math.degrees(camera.extent.across))
     if isinstance(spec, str) and _spelled(spec) in ("auto", "equirect"):
         for frame in frames:

@@ -14,11 +14,11 @@ import numpy as np
 
 from panoloc.cameras.images import Array
 
-SPOKES = 180
+SPOKES = 180  # Directions in which a circle is sampled: one every two degrees.
 FAINT_EDGE = 0.012  # Change in log brightness a pixel at which an edge counts for a half.
 ALIGNED = math.cos(2 * math.radians(15))  # An edge's normal must be this close to the spoke.
 LEAST_ARC = 0.4  # A circle with less than this in the frame can't have full support.
-CANDIDATES = 16
+CANDIDATES = 16  # The circles with the most votes, which are then fitted.
 
 _ANGLES = np.linspace(0, math.tau, SPOKES, endpoint=False)
 _COS, _SIN = np.cos(_ANGLES)[:, None], np.sin(_ANGLES)[:, None]

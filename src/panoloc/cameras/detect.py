@@ -11,26 +11,18 @@ import numpy as np
 
 from panoloc.cameras.bending import BENT, straightening_gain
 from panoloc.cameras.circles import Circle
-from panoloc.cameras.images import Array, Size, grey, shrunk, size_of
+from panoloc.cameras.dual_fisheye import light_from_above, twin_lenses, twin_rims
+from panoloc.cameras.images import Array, grey, shrunk, size_of
 from panoloc.cameras.projection import Projection
-from panoloc.cameras.rings import (
-    SURE,
-    UPRIGHT,
-    Ring,
-    light_from_above,
-    scaled_lens,
-    twin_lenses,
-    twin_rims,
-    uprightness,
-    usual_lens,
-)
+from panoloc.cameras.rings import SURE, UPRIGHT, Ring, scaled_lens, uprightness, usual_lens
 from panoloc.cameras.seams import BROKEN, JOINED, has_poles, is_cut, seam_break
 from panoloc.errors import CameraError
 from panoloc.phrases import option
+from panoloc.pixels import Size
 
 log = logging.getLogger(__name__)
 
-SAMPLE_SIDE = 960
+SAMPLE_SIDE = 960  # Pixels. Larger frames are shrunk to this before they are judged.
 BLANK = 2.0  # The standard deviation, in grey levels, of a frame that shows nothing.
 CLEAR_LIGHT = 5.0  # Grey levels that tell a ceiling from a floor.
 # Widths over heights.
@@ -122,8 +114,7 @@ class Samples:
 
     def with_surround(self, optics: Projection) -> Projection:
         """Notes whether every frame is dark outside the lenses."""
-        discs = replace(optics, lenses=tuple(replace(x, inner=0.0) for x in optics.lenses))
-        outside = ~discs.scene(self.frames[0].shape[::-1], margin=0.08)
+        outside = optics.surround(size_of(self.frames[0]))
         dark = outside.any() and all(np.quantile(f[outside], 0.75) < 40 for f in self.frames)
         return replace(optics, dark_surround=bool(dark) and not self.blank)
 

@@ -4,11 +4,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from panoloc.cameras.images import Array, Size, grey, same_proportions, size_of
+from panoloc.cameras.images import Array, grey, size_of
 from panoloc.cameras.lenses import Lens
 from panoloc.cameras.projection import Projection
 from panoloc.errors import CameraError
 from panoloc.phrases import option
+from panoloc.pixels import Size, same_proportions
 
 PROBES = (48, 32)  # The columns and rows of the pixels that are looked at.
 BLACK = 24  # The grey level of a housing, with its noise.
@@ -70,10 +71,7 @@ def _probe(optics: Projection, image: Array) -> tuple[Array, Array]:
 @lru_cache(maxsize=16)
 def _probes(optics: Projection, size: Size) -> tuple[Array, Array, int]:
     inside = np.argwhere(optics.scene(PROBES))[::3]
-    discs = Projection(
-        optics.kind, optics.size, tuple(_disc(*x.centre, x.outer) for x in optics.lenses)
-    )
-    places = np.vstack([inside, np.argwhere(~discs.scene(PROBES, margin=0.08))])
+    places = np.vstack([inside, np.argwhere(optics.surround(PROBES))])
     rows, columns = ((places + 0.5) / PROBES[::-1] * size[::-1]).astype(int).T
     return rows, columns, len(inside)
 

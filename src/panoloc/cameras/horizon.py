@@ -15,10 +15,10 @@ from panoloc.cameras.circles import slopes
 from panoloc.cameras.images import Array
 from panoloc.cameras.lenses import Lens
 
-COLUMNS = 720
+COLUMNS = 720  # Of the unwrapped mirror: half a degree each.
 STEP = math.tau / COLUMNS
 REACH = 10  # Columns to each side, over which curvature is measured.
-LEAST_EDGE = 4000  # Pixels.
+LEAST_EDGE = 4000  # Pixels of level edges, in all frames together, that an answer needs.
 SHARES = np.geomspace(0.42, 1.02, 120)  # Of the rim's radius, where the horizon may be.
 
 

@@ -12,12 +12,12 @@ lazy from PIL import Image, ImageOps
 
 from panoloc.errors import CameraError
 from panoloc.pixels import MAX_SIDE, to_8_bits
+from panoloc.pixels import Size as Size
 
 type Array = NDArray[Any]
-type Size = tuple[int, int]  # Width, height.
 
 MAX_MASK_SIDE = 2048  # A larger mask is stored shrunk.
-MAX_MASK_PIXELS = 16_384 * 8192
+MAX_MASK_PIXELS = 16_384 * 8192  # A 16K panorama.
 
 
 def size_of(image: Array) -> Size:
@@ -32,13 +32,6 @@ def size_of(image: Array) -> Size:
     if max(image.shape) > MAX_SIDE:
         raise CameraError(f"an image may be {MAX_SIDE} pixels wide or high at most; shrink it")
     return image.shape[1], image.shape[0]
-
-
-def same_proportions(one: Size, other: Size) -> bool:
-    """True to within 1%, or a pixel's rounding of the smaller."""
-    (width, height), (large_width, large_height) = sorted([one, other])
-    slack = max(large_width + large_height, 0.01 * width * large_height)
-    return abs(width * large_height - height * large_width) <= slack
 
 
 def grey(image: Array) -> Array:

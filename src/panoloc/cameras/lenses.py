@@ -40,6 +40,15 @@ def _cross(one: Array, other: Array) -> Array:
     return np.asarray(one.real * other.imag - one.imag * other.real)
 
 
+def _distorted(u: Array, v: Array, gain: Array, p1: float, p2: float) -> Plane:
+    """Brown's distortion: a radial `gain`, and the tangential terms `p1` and `p2`."""
+    r2 = u * u + v * v
+    return (
+        u * gain + 2 * p1 * u * v + p2 * (r2 + 2 * u * u),
+        v * gain + 2 * p2 * u * v + p1 * (r2 + 2 * v * v),
+    )
+
+
 def _equidistant(lens: Lens, x: Array, y: Array, z: Array) -> Plane:
     """An ideal fisheye: the radius grows evenly with the angle."""
     return _radial(x, y, lens.outer * _off_axis(x, y, z) / math.radians(lens.parameters[0] / 2))
@@ -72,11 +81,8 @@ def _omni(lens: Lens, x: Array, y: Array, z: Array) -> Plane:
     fu, fv, xi, k1, k2, p1, p2 = lens.parameters
     u, v = x / (z + xi), y / (z + xi)
     r2 = u * u + v * v
-    gain = 1 + k1 * r2 + k2 * r2 * r2
-    return (
-        fu * (u * gain + 2 * p1 * u * v + p2 * (r2 + 2 * u * u)),
-        fv * (v * gain + 2 * p2 * u * v + p1 * (r2 + 2 * v * v)),
-    )
+    u, v = _distorted(u, v, 1 + k1 * r2 + k2 * r2 * r2, p1, p2)
+    return fu * u, fv * v
 
 
 def _pinhole(lens: Lens, x: Array, y: Array, z: Array) -> Plane:
@@ -85,10 +91,8 @@ def _pinhole(lens: Lens, x: Array, y: Array, z: Array) -> Plane:
     u, v = x / z, y / z
     r2 = u * u + v * v
     gain = np.polyval([k3, k2, k1, 1], r2) / np.polyval([k6, k5, k4, 1], r2)
-    return (
-        fu * (u * gain + 2 * p1 * u * v + p2 * (r2 + 2 * u * u)),
-        fv * (v * gain + 2 * p2 * u * v + p1 * (r2 + 2 * v * v)),
-    )
+    u, v = _distorted(u, v, gain, p1, p2)
+    return fu * u, fv * v
 
 
 def _double_sphere(lens: Lens, x: Array, y: Array, z: Array) -> Plane:

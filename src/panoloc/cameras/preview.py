@@ -8,6 +8,7 @@ import numpy as np
 from panoloc.cameras.camera import Camera
 from panoloc.cameras.circles import Circle
 from panoloc.cameras.images import Array, resized_mask, rgb, shrunk, size_of
+from panoloc.cameras.projection import rays_towards
 
 SIDE = 1280
 RIM, BAND, FORWARD, HIDDEN = (0, 255, 0), (0, 200, 255), (255, 220, 0), (255, 0, 0)
@@ -56,7 +57,7 @@ def _draw_bearing(picture: Array, camera: Camera, bearing: float, name: str) -> 
     """An arrow up through the view, which also shows which way is up."""
     unmounted = (bearing + camera.mounting.forward) * camera.mounting.side
     elevations = np.linspace(camera.extent.bottom, camera.extent.top, 24)[2:-2]
-    x, y, seen = camera.optics.locate(np.full_like(elevations, unmounted), elevations)
+    x, y, seen = camera.optics.project(rays_towards(np.array(unmounted), elevations))
     if seen.sum() > 1:
         _draw_arrow(picture, np.column_stack([x, y])[seen] * size_of(picture), name)
 

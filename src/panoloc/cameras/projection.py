@@ -5,18 +5,20 @@ fractions of the image's width and height, from its top left corner.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from panoloc.cameras.images import Array, Size
+from panoloc.cameras.images import Array
 from panoloc.cameras.lenses import Lens
+from panoloc.pixels import Size
 from panoloc.view import Extent
 
 BAND = math.radians(60)  # The height of a view, where the camera sees more.
 FORWARD_WIDTH = math.radians(70)  # Assumed of an uncalibrated forward camera.
 WIDEST_FORWARD = math.radians(120)  # A flat view stretches its edges too much past this.
 CLEAR_OF_RIM = 0.98  # The rim itself is blurred, and never quite round.
+_GLARE = 0.08  # Of a lens's radius. Just outside its rim, the image may still be lit.
 
 # The optical axes (right, down, along) of each lens, in the robot's frame. An upright lens
 # has forward at the top of its image. A mirror's axes are left-handed, as a reflection is.
@@ -90,7 +92,7 @@ class Projection:
 
     @classmethod
     def forward(cls, size: Size, focal: float | None) -> Projection:
-        """A photo's. `focal` is a share of the longer side, which by default is `FORWARD_WIDTH`."""
+        """A photo's. `focal` is a share of the longer side, which else spans `FORWARD_WIDTH`."""
         pixels = max(size) * (focal or 0.5 / math.tan(FORWARD_WIDTH / 2))
         side, top = (math.atan(length / 2 / pixels) for length in size)
         return cls("forward", size, covers=Extent(top, -top, 2 * side))
@@ -130,7 +132,8 @@ class Projection:
         near, far = (
             math.pi / 2 - lens.angle_at(r) for r in (lens.inner, CLEAR_OF_RIM * lens.outer)
         )
-        looks_up = AXES[self.kind][0][2][2] > 0
+        [(_, _, along)] = AXES[self.kind]
+        looks_up = along[2] > 0
         return Extent(near, far) if looks_up else Extent(-far, -near)
 
     def band(self) -> Extent:
@@ -182,12 +185,8 @@ class Projection:
         down, along = np.meshgrid(*((np.arange(n) + 0.5) / n for n in shape), indexing="ij")
         if self.all_round:
             elevation = extent.top + down * (extent.bottom - extent.top)
-            return self.locate((0.5 - along) * math.tau, elevation)
+            return self.project(rays_towards((0.5 - along) * math.tau, elevation))
         return self.project(_rays_on_plane(extent, along, down))
-
-    def locate(self, bearing: Array, elevation: Array) -> tuple[Array, Array, Array]:
-        """`project`, for directions in radians."""
-        return self.project(rays_towards(bearing, elevation))
 
     def _through_lenses(self, rays: Array) -> tuple[Array, Array, Array]:
         found = [
@@ -213,3 +212,8 @@ class Projection:
             outer = (1 + margin) * lens.outer
             inside |= (across >= inner**2 - down) & (across <= outer**2 - down)
         return inside
+
+    def surround(self, size: Size) -> Array:
+        """True where an image of this size is well outside the rim of every lens."""
+        discs = tuple(replace(lens, inner=0.0) for lens in self.lenses)
+        return ~replace(self, lenses=discs).scene(size, margin=_GLARE)

@@ -10,7 +10,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from panoloc.cameras.images import Array, Size
+from panoloc.cameras.images import Array
+from panoloc.pixels import Size
 
 type Grid = Callable[[tuple[int, int]], tuple[Array, Array, Array]]
 

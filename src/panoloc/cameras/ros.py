@@ -11,11 +11,10 @@ from msgspec import Meta, Struct
 from panoloc.cameras.calibrations import looks_forward, with_one_lens
 from panoloc.cameras.camera import Camera
 from panoloc.cameras.detect import Samples
-from panoloc.cameras.images import Size
 from panoloc.cameras.lenses import Lens
 from panoloc.cameras.schema import Fields, Number, checked, choice, sized, table
 from panoloc.errors import CameraError
-from panoloc.pixels import MAX_SIDE
+from panoloc.pixels import MAX_SIDE, Size
 
 log = logging.getLogger(__name__)
 

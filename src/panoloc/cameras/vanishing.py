@@ -19,9 +19,10 @@ _BEARINGS = np.radians(np.arange(0, 180, 0.75))
 # Where the upright edges may meet, as homogeneous points in half widths: ahead, left and up.
 _ZENITHS = np.mgrid[-0.45:0.45:41j, -0.15:0.15:31j, 1:2].reshape(3, -1).T
 _SHORTEST = 10  # Pixels.
-_END_SIGMA, _BENT = 1.0, 0.06  # Pixels and radians by which an edge may miss its vanishing point.
-# The best width must fit so many times better than those so many steps to either side.
-_CLEARLY, _ASIDE = 1.06, 3
+_END_SIGMA = 1.0  # Pixels by which the ends of an edge may be off.
+_BENT = 0.06  # Radians. No edge counts that misses its vanishing point by more, however short.
+_ASIDE = 3  # Steps of `_WIDTHS` from the best width to the two that it is compared with.
+_CLEARLY = 1.06  # How many times better than those it must fit.
 _LEAST_LENGTH = 600  # Pixels of edges in all, which a few dozen views of a building exceed.
 
 

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.cameras import Camera
-from panoloc.cameras.images import Size, grey, size_of
-from panoloc.cameras.projection import Projection
+from panoloc.cameras.images import grey, size_of
+from panoloc.cameras.projection import Projection, rays_towards
 from panoloc.errors import CameraError, PanolocError
 from panoloc.phrases import option
+from panoloc.pixels import Size
 
 _OBSTACLES = 2
 _BLURS_ACROSS = 12  # A blur of 30 degrees in a panorama keeps the brightness and no detail.
@@ -94,7 +95,7 @@ def turned(image: NDArray[Any], camera: Camera, angle: float) -> NDArray[Any]:
         return cv2.warpAffine(image, move, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
     # What was on the left comes to the front: see which way round the image that is.
     centre = _centre(optics, size)
-    x, y, _ = optics.locate(np.array([0.1, 0]), np.zeros(2))
+    x, y, _ = optics.project(rays_towards(np.array([0.1, 0]), np.zeros(2)))
     left, front = (x * size[0] - 0.5 - centre[0]) + 1j * (y * size[1] - 0.5 - centre[1])
     sense = np.sign(np.angle(left / front))
     move = cv2.getRotationMatrix2D(centre, math.degrees(sense * angle), 1)
