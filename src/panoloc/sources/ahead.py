@@ -10,9 +10,8 @@ from itertools import islice
 
 from panoloc.threads import one_thread
 
-type Batch[Result] = tuple[
-    list[Result], Exception | None
-]  # What was done, and what then went wrong.
+# What was done, and what then went wrong.
+type Batch[Result] = tuple[list[Result], Exception | None]
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 WORKERS = min(CORES or 1, 8)

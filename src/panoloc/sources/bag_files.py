@@ -120,14 +120,19 @@ def _bag_files(folder: Path) -> list[Path]:
 
 
 def _order(path: Path) -> tuple[object, ...]:
-    part = _part(path)
-    return natural_key(part[0] if part else path.name), part[1] if part else 0, path.name
+    run, number = _part(path) or (path.name, 0)
+    return natural_key(run), number, path.name
 
 
 def _part(path: Path) -> tuple[str, int] | None:
     """The name of the recording that a file is named as a part of, and its number."""
     found = next(filter(None, (pattern.fullmatch(path.name) for pattern in PART_NAMES)), None)
     return (found["run"] + found["kind"], int(found["number"])) if found else None
+
+
+def _run(path: Path) -> str | None:
+    part = _part(path)
+    return part[0] if part else None
 
 
 def _listed_names(folder: Path) -> set[str]:
@@ -144,12 +149,8 @@ def _listed_names(folder: Path) -> set[str]:
 def _listed(folder: Path, files: list[Path]) -> list[Path]:
     """Those of `files` that the metadata lists, and those that were recorded after it was saved."""
     names = _listed_names(folder) if files else set()
-    runs = {part[0] for name in names if (part := _part(Path(name)))}
-    return [
-        path
-        for path in files
-        if path.name.removesuffix(".zstd") in names or (_part(path) or [""])[0] in runs
-    ]
+    runs = {run for name in names if (run := _run(Path(name)))}
+    return [p for p in files if p.name.removesuffix(".zstd") in names or _run(p) in runs]
 
 
 def _parts(path: Path, files: list[Path]) -> list[Path]:
@@ -157,9 +158,9 @@ def _parts(path: Path, files: list[Path]) -> list[Path]:
 
     People number separate drives in the same way.
     """
-    if not (part := _part(path)):
+    if not (run := _run(path)):
         return [path]
-    named = [other for other in files if (_part(other) or [""])[0] == part[0]]
+    named = [other for other in files if _run(other) == run]
     if len(named) < 2 or path.name.endswith(".zstd"):  # Only a recorder makes those.
         return named
     recordings, spans = [[named[0]]], map(_span, named)

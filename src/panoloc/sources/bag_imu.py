@@ -101,7 +101,8 @@ def survey_imu(recording: Recording, topic: str, first_part: Recording | None) -
         return None
 
     frame = next(message.header.frame_id for message, _ in messages if message)
-    transforms = Transforms(recording, only_static=True)
+    transforms = Transforms()
+    transforms.add_static(recording)
     if first_part:
         transforms.add_static(first_part)
     mounting = imu_mounting(transforms.mounting(frame.lstrip("/"), ROBOT_FRAMES), usual)

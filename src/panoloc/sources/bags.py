@@ -152,9 +152,9 @@ class Bag(Source):
         topics = self._recording.topics_of(IMU_TYPES)
         if len(topics) > 1:
             log.info("%s: no IMU is used, as there are several: %s", self.name, ", ".join(topics))
-        return (
-            survey_imu(self._recording, topics[0], self._first_part) if len(topics) == 1 else None
-        )
+        if len(topics) != 1:
+            return None
+        return survey_imu(self._recording, topics[0], self._first_part)
 
     def _encoded(self) -> Generator[Encoded]:
         self._recording.warn_of_faults()
@@ -213,7 +213,8 @@ class Bag(Source):
                     yield number, time, as_encoded(f"{self.name}#{number}", time, picture)
                 return
             for number, (message, time) in numbered:
-                name, nbytes = f"{self.name}#{number}", len(message.data) if message else 0
+                name = f"{self.name}#{number}"
+                nbytes = len(message.data) if message else 0
                 load = partial(_load, name, message, time)
                 yield number, time, Encoded(name, load, nbytes=nbytes)
 

@@ -23,14 +23,18 @@ GPS_PROBES = 16  # Photos asked for a position before we conclude that none has 
 
 def pose_files(folder: Path) -> list[Path]:
     """Every file of poses or labels that may be read unasked for the frames in `folder`."""
-    tables = [Path(entry) for entry in list_folder(folder) if entry.name.lower() in TABLE_NAMES]
+    tables = [folder / name for name in _table_names(folder)]
     labels = names.cold_label_file(folder)
-    return sorted(tables) + [labels] * labels.is_file()
+    return [*tables, labels] if labels.is_file() else tables
+
+
+def _table_names(folder: Path) -> list[str]:
+    return sorted(entry.name for entry in list_folder(folder) if entry.name.lower() in TABLE_NAMES)
 
 
 def find_table(folder: Path) -> Path | None:
     """The pose table that a folder brings, in any letter case."""
-    present = sorted(entry.name for entry in list_folder(folder) if entry.name[-1] in "vV")
+    present = _table_names(folder)
     for wanted in TABLE_NAMES:
         found = [name for name in present if name.lower() == wanted]
         if len(found) > 1:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 START, END = b"\xff\xd8\xff", b"\xff\xd9"
 START_OF_SCAN = 0xDA
 START_OF_FRAME = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-MAX_STREAMED_BYTES = 64 << 20
+MAX_STREAMED_BYTES = 64 << 20  # An image in a stream that has not ended by then is cut off.
 
 
 class JpegHeader(NamedTuple):
@@ -26,7 +26,8 @@ def read_header(data: bytes | bytearray) -> JpegHeader | None:
         if marker in (0x00, 0xFF):  # Padding.
             at += 1
             continue
-        if marker < 0xC0 or 0xD0 <= marker <= START_OF_SCAN:  # Or a break, and what follows it.
+        # The scan begins, or a marker that belongs in no header shows that the image broke off.
+        if marker < 0xC0 or 0xD0 <= marker <= START_OF_SCAN:
             return JpegHeader(width, height, at)
         if marker in START_OF_FRAME:
             height, width = data[at + 5] << 8 | data[at + 6], data[at + 7] << 8 | data[at + 8]

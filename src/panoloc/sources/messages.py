@@ -52,12 +52,12 @@ def is_image_message(thing: object) -> bool:
 def message_time(message: Any) -> float | None:
     """The header's stamp in seconds. None if the publisher left it at zero."""
     header = getattr(message, "header", None)
-    stamp = getattr(header, "stamp", None) if header else getattr(message, "timestamp", None)
-    if not (hasattr(stamp, "secs") or hasattr(stamp, "sec")) or stamp is None:
-        return None
-    if hasattr(stamp, "secs"):
+    stamp: Any = getattr(header, "stamp", None) if header else getattr(message, "timestamp", None)
+    if hasattr(stamp, "secs"):  # As rospy names them.
         return float(stamp.secs + stamp.nsecs / 1e9) or None
-    return float(stamp.sec + stamp.nanosec / 1e9) or None
+    if hasattr(stamp, "sec"):
+        return float(stamp.sec + stamp.nanosec / 1e9) or None
+    return None
 
 
 def video_codec(message: Any) -> str | None:

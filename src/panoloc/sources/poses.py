@@ -18,7 +18,7 @@ from panoloc.sources.rotations import Quaternion, between, quaternion_pose
 SAME_MOMENT = 0.02  # Seconds by which a frame may miss a pose that has no neighbour to blend with.
 MAX_GAP = 1.0  # Seconds without poses that are bridged, or `GAP_STEPS` usual steps if longer.
 GAP_STEPS = 3
-SAME_SPOT = 0.05  # Metres and radians.
+SAME_SPOT = 0.05  # Metres and radians. A gap of any length is bridged if the robot moved less.
 MAX_METRES = 1e9  # Far beyond any coordinate on Earth.
 
 

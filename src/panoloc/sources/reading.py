@@ -87,7 +87,8 @@ def read(
             opened.fps = float(fps)
         elif fps:
             log.warning("%s: is no bare video stream, so %s isn't used", opened.name, option("fps"))
-    opened.origin, opened.poses_chosen = opened.origin or origin, poses is not None
+    opened.origin = opened.origin or origin
+    opened.poses_chosen = poses is not None
     if poses == "auto":
         opened.poses = own_poses(opened)
     elif poses not in (None, "none"):
@@ -138,9 +139,8 @@ def _open(source: Any, topic: str | None, fps: float | None) -> Source:
         return InMemory(source if is_stack else [source])
     if isinstance(source, Frame) or is_image_message(source) or not isinstance(source, Iterable):
         return InMemory([source])
-    if isinstance(source, list | tuple) and source and all(
-        isinstance(item, str | os.PathLike) for item in source
-    ):  # fmt: skip
+    items = source if isinstance(source, list | tuple) else ()
+    if items and all(isinstance(item, str | os.PathLike) for item in items):
         if parts := _bag_parts(source):
             return Bag(parts[0], topic, parts)
         return _open_images([str(Path(item)) for item in source])
@@ -196,10 +196,8 @@ def _open_named(text: str, topic: str | None, fps: float | None) -> Source:
 def _open_file(path: Path, topic: str | None) -> Source:
     if files.is_image_name(path.name):
         return ImageFiles(path.name, [str(path)])
-    if path.name.lower().endswith(BAG_SUFFIXES):
+    if path.name == METADATA or path.name.lower().endswith(BAG_SUFFIXES):
         return Bag(path, topic)
-    if path.name == METADATA:
-        return Bag(path.parent, topic)
     if path.suffix.lower() in (".csv", ".txt", ".map"):
         raise SourceError(f"{path}: not images, a video or a bag; check the order of the arguments")
     folders.check_heic(path, [path.name])

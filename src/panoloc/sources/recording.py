@@ -98,7 +98,7 @@ class Recording:
     def messages(self, topic: str, numbers: Sequence[int] | None = None) -> Generator[Stamped]:
         """All of a topic's messages, or those with these rising numbers."""
         numbers = range(self.count(topic)) if numbers is None else numbers
-        kind, first = self.topics[topic], 0
+        kind = self.topics[topic]
         try:
             store = _types(kind)
         except TypesysError:
@@ -106,10 +106,12 @@ class Recording:
                 f"{self.path}: the definition of {kind.type} can't be read; choose another topic"
             ) from None
         deserialize = store.deserialize_ros1 if kind.encoding == "ros1" else store.deserialize_cdr
+        first = 0
         for storage in self._storages:
             end = first + storage.counts.get(topic, 0)
             here = numbers[bisect_left(numbers, first) : bisect_left(numbers, end)]
-            own, first = [number - first for number in here], end
+            own = [number - first for number in here]
+            first = end
             if not own:
                 continue
             try:

@@ -14,7 +14,7 @@ from panoloc.sources.rotations import quaternion_pose
 
 log = logging.getLogger(__name__)
 
-LATEST_SECONDS = 1e11
+LATEST_SECONDS = 1e11  # The year 5138 in Unix time. A larger time is in a smaller unit.
 MAX_UNMARKED_RADIANS = 2 * math.tau  # A plain `yaw` beyond this is likely in degrees.
 QUATERNION = ("qx", "qy", "qz", "qw")
 MATRIX = ("r11", "r12", "r13", "tx", "r21", "r22", "r23", "ty", "r31", "r32", "r33", "tz")  # KITTI.

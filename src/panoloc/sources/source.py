@@ -21,7 +21,7 @@ from panoloc.sources.poses import PoseLookup
 
 log = logging.getLogger(__name__)
 
-MAX_SAMPLE_BYTES = 512 << 20
+MAX_SAMPLE_BYTES = 512 << 20  # Five 8K frames in colour.
 DEPTH_SAMPLES = 8  # Frames from which the bit depth is settled.
 HOPELESS = 100  # Corrupt frames at the very start, after which we stop hoping for a good one.
 

@@ -20,7 +20,7 @@ _counting = threading.Lock()
 
 
 class Strays:
-    """Costs a folder without any only three headers. All are read once an image differs."""
+    """It reads three images' headers at first, and all only if an image differs from those."""
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._paths = paths

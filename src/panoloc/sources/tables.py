@@ -13,10 +13,11 @@ from panoloc.sources.axes import to_ros_axes
 from panoloc.sources.poses import Entry
 from panoloc.sources.rows import MATRIX, RowParser, find_columns, is_bob, is_number
 
+# These bound the time and memory that a wrong file can take.
 MAX_BYTES = 256 << 20
 MAX_ROWS = 2_000_000
 MAX_LINE = 100_000
-MAX_TITLE_LINES = 100
+MAX_TITLE_LINES = 100  # The header is sought among the first so many lines.
 SEPARATORS = ",;\t| "
 TUM_HEADER = ["timestamp", "tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 HEADERS = {len(TUM_HEADER): TUM_HEADER, len(MATRIX): list(MATRIX)}  # For files that have none.
@@ -116,8 +117,9 @@ def _find_header(name: str, top: list[str]) -> tuple[int, str, list[str]]:
                 below = (row for row in top[index + 1 :] if row.strip() and row[0] != "#")
                 count = len(_cells(next(below, line.lstrip("#")), separator))
                 # With spaces between cells, only their number tells a header from prose.
-                lacking = (0, 1) if cells[-1].lower() == "label" else (0,)
-                if len(cells) - count in lacking if separator == " " else count > 1:
+                may_lack = 1 if cells[-1].lower() == "label" else 0
+                fits = 0 <= len(cells) - count <= may_lack if separator == " " else count > 1
+                if fits:
                     return index + 1, separator, cells
         if len(cells := _cells(line, " ")) in HEADERS and all(map(is_number, cells)):
             # Bad lines above the first good one are named too, and not taken for titles.

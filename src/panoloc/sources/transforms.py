@@ -24,27 +24,26 @@ class Joint(NamedTuple):
     child: str
     topic: str
 
-    @property
-    def is_static(self) -> bool:
-        return self.topic.endswith("tf_static")
+
+def _is_static(topic: str) -> bool:
+    return topic.endswith("tf_static")
 
 
 class Transforms:
-    """The tree of frames in a recording; or, with none, those that `set_static` is given."""
+    """The tree of frames in a recording; or, with none, the fixed joints that are added."""
 
-    def __init__(self, recording: Recording | None = None, *, only_static: bool = False) -> None:
+    def __init__(self, recording: Recording | None = None) -> None:
         self._path = recording.path if recording else "tf"
         # Time, position and quaternion in turn. A robot sends millions, and most aren't needed.
         self._joints: dict[Joint, array[float]] = defaultdict(lambda: array("d"))
-        for topic in recording.topics_of(TF_TYPES) if recording else ():
-            if recording and (not only_static or Joint("", "", topic).is_static):
+        if recording:
+            for topic in recording.topics_of(TF_TYPES):
                 self._add(recording, topic)
 
     def add_static(self, recording: Recording) -> None:
-        """Take the fixed joints from another file, since they are sent only once."""
-        for topic in recording.topics_of(TF_TYPES):
-            if Joint("", "", topic).is_static:
-                self._add(recording, topic)
+        """Take only the fixed joints. They are sent once, so a split bag's first file has them."""
+        for topic in filter(_is_static, recording.topics_of(TF_TYPES)):
+            self._add(recording, topic)
 
     def set_static(self, message: Any) -> None:
         """Take a running robot's fixed joints. Each replaces what was known of its child."""
@@ -77,11 +76,11 @@ class Transforms:
     def poses(self, world: str, body: str) -> list[Entry]:
         """At the times of the joint between them that is sent most often."""
         chain = self._chain(world, body)
-        fixed = {joint: self._entries(joint)[-1] for joint, _ in chain if joint.is_static}
+        fixed = {joint: self._entries(joint)[-1] for joint, _ in chain if _is_static(joint.topic)}
         moving = {
             joint: Trajectory(str(self._path), self._entries(joint))
             for joint, _ in chain
-            if not joint.is_static
+            if joint not in fixed
         }
         if not moving:
             raise SourceError(
