@@ -20,6 +20,7 @@ from panoloc.report.figures import pdf, svg
 from panoloc.report.files import files_at_stake
 from panoloc.report.latex import latex
 from panoloc.report.lines import styles
+from panoloc.report.rows import summary_rows
 from panoloc.simulation import Optics, Rig, room, save
 
 TRAP = "_a $\\x$ <b> & 5% {#}"
@@ -80,7 +81,7 @@ def test_changes_made_together_get_a_section_of_their_own(passes):
 
 
 def test_a_curve_draws_the_figures_in_the_summary(results):
-    rows = [row for row in tables.summary_rows(results) if row["method"] == "thumbnail"]
+    rows = [row for row in summary_rows(results) if row["method"] == "thumbnail"]
     assert {row["spacing"]: row["places"] for row in rows}[2] < results.settings["places"] / 2
     wanted = [next(r for r in rows if r["occlusion"] == level) for level in (0, 0.2, 0.8)]
     panels = charts.against(next(results.curves()), "Hidden", "m").axes

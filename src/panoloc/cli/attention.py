@@ -23,7 +23,7 @@ lazy from panoloc.cameras import Camera, naming
 lazy from panoloc.cameras.images import read_mask, resized_mask, size_of
 lazy from panoloc.cameras.projection import Projection
 lazy from panoloc.frame import Frame
-lazy from panoloc.report.papers import Unseen, attention_page
+lazy from panoloc.report.attention import Unseen, attention_page
 lazy from panoloc.sources import read
 
 COLUMNS = ("rank", "top", "left", "height", "width", "information_alone", "information_together")

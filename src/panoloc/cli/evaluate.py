@@ -20,12 +20,13 @@ from panoloc.cli.trials import print_trials
 from panoloc.phrases import option
 lazy from panoloc import evaluation
 lazy from panoloc.evaluation import Results, Spoil
-lazy from panoloc.report import tables
 lazy from panoloc.report.evaluation import write_report
 lazy from panoloc.report.evaluation_folder import CONTENTS, write_files, write_rows
 lazy from panoloc.report.exhibits import sections
 lazy from panoloc.report.files import check_output, check_unread, files_at_stake
 lazy from panoloc.report.latex import latex
+lazy from panoloc.report.rows import summary_rows
+lazy from panoloc.report.tables import Table
 lazy from panoloc.sources.files import is_image_name
 
 log = logging.getLogger(__name__)
@@ -226,13 +227,13 @@ def _give(
 
 def _print(results: Results, layout: ScoreFormat) -> None:
     if layout in (ScoreFormat.CSV, ScoreFormat.JSONL):
-        rows = list(tables.summary_rows(results))
+        rows = list(summary_rows(results))
         print_rows(list(rows[0]), (list(row.values()) for row in rows), layout)
         return
     is_tracked = any(run.tracked for run in results.runs)
     left_out = {"recall-by-label"} if is_tracked else {"recall-by-label", "confidence"}
     for section in sections(results):
         for name, exhibit in section.exhibits.items():
-            if isinstance(exhibit, tables.Table) and name not in left_out:
+            if isinstance(exhibit, Table) and name not in left_out:
                 table = section.titled(exhibit)
                 print(latex(table) if layout == ScoreFormat.LATEX else table.as_text())

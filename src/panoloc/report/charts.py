@@ -24,8 +24,8 @@ from panoloc.report.lines import Style, bar_style, panels, shortened, styles
 _ORDINALS = ("First neighbour", "Within two neighbours", "Within three neighbours")
 _MOST_POINTS = 500  # On a curve, to keep a page small.
 _MARKER_GAP = 0.2  # Between the markers on a dense curve, as a share of its panel's diagonal.
-# Between two methods' error bars, and between the first and the last, as shares of the axis.
-_DODGE, _MOST_DODGE = 0.012, 0.05
+_DODGE = 0.012  # Between two methods' error bars, as a share of the axis.
+_MOST_DODGE = 0.05  # The same, between the first method's and the last's.
 _WIDE_RANGE = 20  # Errors that differ by more than this factor get a logarithmic axis.
 
 type Compared = Mapping[str, Scores]

@@ -27,9 +27,9 @@ CONTENTS = {
 
 _INK, _FAINT, _BLUE, _ORANGE = "#1f2933", "#e4e7eb", "#0072b2", "#d55e00"
 _PALE = "#c3cad1"  # For true walls, under those that the map found.
-_FRAMES, _MILLISECONDS = 60, 160
-# Few colours keep the animation small.
-_COLOURS = 24
+_FRAMES = 60  # Of the animation, which then takes about ten seconds.
+_MILLISECONDS = 160  # For each.
+_GREYS = 24  # Few colours keep the animation small.
 
 
 def write_demo(story: Story, folder: Path) -> None:
@@ -127,7 +127,7 @@ def _animation(story: Story) -> list[Image.Image]:
 
 
 def _palette() -> Image.Image:
-    greys = np.linspace(0, 255, _COLOURS).round().repeat(3).reshape(-1, 3)
+    greys = np.linspace(0, 255, _GREYS).round().repeat(3).reshape(-1, 3)
     inks = np.array([list(bytes.fromhex(colour[1:])) for colour in (_BLUE, _ORANGE)])
     palette = Image.new("P", (1, 1))
     palette.putpalette(np.vstack([greys, inks, (inks + 255) / 2]).astype(np.uint8).tobytes())

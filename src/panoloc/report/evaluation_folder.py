@@ -10,19 +10,19 @@ from pathlib import Path
 
 from panoloc.evaluation.results import Results
 from panoloc.phrases import counted
-from panoloc.report import tables
 from panoloc.report.cells import spreadsheet_safe
 from panoloc.report.exhibits import Chart, sections
 from panoloc.report.figures import pdf, svg
 from panoloc.report.files import PDF, SVG, check_output, files_at_stake
 from panoloc.report.latex import SIGNATURE, latex
+from panoloc.report.rows import Row, label_rows, query_rows, summary_rows
 
 log = logging.getLogger(__name__)
 
 _CSV_FILES = {
-    "summary.csv": tables.summary_rows,
-    "queries.csv": tables.query_rows,
-    "labels.csv": tables.label_rows,
+    "summary.csv": summary_rows,
+    "queries.csv": query_rows,
+    "labels.csv": label_rows,
 }
 _CHARTS = (
     *("recall-at-n", "precision-recall", "similarity-matrix", "error-distribution", "calibration"),
@@ -68,7 +68,7 @@ def write_rows(results: Results, folder: Path) -> list[Path]:
     return [path for path, rows in files.items() if _write_csv(path, rows)]
 
 
-def _write_csv(path: Path, rows: Iterator[tables.Row]) -> bool:
+def _write_csv(path: Path, rows: Iterator[Row]) -> bool:
     """Through a draft, so that a kill leaves the rows of the methods before."""
     if not (first := next(rows, None)):
         return False

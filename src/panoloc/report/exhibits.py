@@ -52,8 +52,12 @@ def sections(results: Results) -> Iterator[Section]:
         sets[queries] = next(each for each in free if each not in sets.values())
 
     def stem(group: Group, condition: str) -> str:
-        words = [_words(condition)] * (condition != AS_TAKEN) + ["in-map"] * group.in_map
-        return "_".join([sets[group.queries], *words])
+        words = [sets[group.queries]]
+        if condition != AS_TAKEN:
+            words.append(_words(condition))
+        if group.in_map:
+            words.append("in-map")
+        return "_".join(words)
 
     for group in results.groups_in_full():
         yield Section(group.title, stem(group, group.condition), _of(results, group, order), group)
@@ -66,8 +70,9 @@ def _of(results: Results, group: Group, order: list[str]) -> dict[str, Table | C
     compared = {run.name: scores for run, scores in group.runs}
     confident = {name: scores for name, scores in compared.items() if scores.answered is not None}
     matrices = [(run.name, run.similarity) for run, _ in group.runs if run.similarity]
-    # A matrix holds the queries that are in the map too, so it goes with the others if there are.
-    if group.in_map and len(group.runs[0][0].scores()):
+    # A matrix holds every query, so it is shown once: with those new to the map, if there are any.
+    first_run, _ = group.runs[0]
+    if group.in_map and len(first_run.scores(in_map=False)):
         matrices = []
     first = f" These are the first {_MOST_MATRICES} methods." * (len(matrices) > _MOST_MATRICES)
     found: dict[str, Table | Chart] = {

@@ -23,8 +23,8 @@ _MARKERS = "os^Dv<P>X"
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (2, 2.5), (4, 1, 1, 1, 1, 1))
 _HATCHES = ("", "//////", "------", "\\" * 6, "xxxxx", "||||||", "+++++")
 _PANEL_HEIGHT, _LEGEND_ROW = 2.1, 0.17  # Inches.
-# At 8 points: the width of a letter, and of a legend's line with its gaps, in inches.
-_LETTER, _HANDLE = 0.066, 0.62
+_LETTER = 0.066  # Inches across a letter of 8 points.
+_HANDLE = 0.62  # Inches across a legend's line, with its gaps.
 _LONGEST_NAME = 90  # Letters that fit across a page.
 
 

@@ -74,15 +74,17 @@ class Drawing:
             "user": links["kind"] == Kind.USER,
         }
         lines = {name: self._few_links(ends[:, which]) for name, which in kinds.items()}
-        groups, seen = [], [np.zeros(2, np.int64), self._size]
+        seen = [np.zeros(2, np.int64), self._size]
         if len(walls):  # The first view has room for the walls, but for a few strays.
             seen += list(np.quantile(walls, (0.01, 0.99), axis=0).astype(int))
         (left, top), (width, height) = np.min(seen, axis=0), np.ptp(seen, axis=0)
+        groups = []
         for floor in range(int(self.floors.max()) + 1):
             dots = "".join(f"M{x} {y}h0" for x, y in walls[wall_floors == floor].tolist())
             paths = [tag("path", class_="walls", d=dots)]
             for name, pairs in lines.items():
-                own = np.hstack([*self.spots[pairs[:, (self.floors[pairs] == floor).any(axis=0)]]])
+                on_floor = (self.floors[pairs] == floor).any(axis=0)
+                own = np.hstack([*self.spots[pairs[:, on_floor]]])
                 d = "".join("M{} {}L{} {}".format(*line) for line in own.tolist())
                 paths.append(tag("path", class_=name, d=d))
             groups.append(tag("g", *paths, data_floor=floor))

@@ -54,15 +54,16 @@ class Queries:
     """
 
     def __init__(self, *, is_drive: bool) -> None:
-        self.count, self.is_drive = 0, is_drive
-        self._samples = _Sample(), _Sample()
+        self.count = 0
+        self.is_drive = is_drive
+        self._fixed, self._unfixed = _Sample(), _Sample()
 
     @property
     def unanswered(self) -> int:
-        return self._samples[True].count
+        return self._unfixed.count
 
     def add(self, frame: Frame, fix: Fix, seen: Observation) -> None:
-        sample = self._samples[fix.place is None]
+        sample = self._unfixed if fix.place is None else self._fixed
         if sample.count % sample.stride == 0:
             sample.frames.append(_located(self.count, frame, fix, seen))
             if len(sample.frames) > MOST_FRAMES:
@@ -71,7 +72,7 @@ class Queries:
         self.count += 1
 
     def __iter__(self) -> Iterator[Located]:
-        frames = (frame for sample in self._samples for frame in sample.frames)
+        frames = self._fixed.frames + self._unfixed.frames
         return iter(sorted(frames, key=lambda frame: frame.number))
 
 
