@@ -16,6 +16,7 @@ from panoloc.errors import CameraError, PanolocError
 from panoloc.phrases import option
 from panoloc.pixels import Size
 
+_MOST = {"noise": 255, "occlusion": 1, "light": 1, "tilt_deg": 90}
 _OBSTACLES = 2
 _BLURS_ACROSS = 12  # A blur of 30 degrees in a panorama keeps the brightness and no detail.
 
@@ -39,8 +40,8 @@ class Spoil:
     tilt_deg: float = 0.0
 
     def __post_init__(self) -> None:
-        for (name, value), most in zip(asdict(self).items(), (255, 1, 1, 90), strict=True):
-            if not 0 <= value <= most:
+        for name, most in _MOST.items():
+            if not 0 <= (value := getattr(self, name)) <= most:
                 raise PanolocError(f"{name} must be from 0 to {most}, not {value:g}")
 
     def __str__(self) -> str:

@@ -18,7 +18,7 @@ from panoloc.evaluation.truth import Answer
 
 type Descriptors = str | os.PathLike[str] | Mapping[str, ArrayLike]
 
-_BATCH = 128
+_BATCH = 128  # Queries that are ranked at once, which bounds the memory for their distances.
 
 
 def load_descriptors(

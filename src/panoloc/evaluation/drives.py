@@ -21,7 +21,10 @@ from panoloc.maps import Map
 from panoloc.phrases import option
 from panoloc.progress import Progress
 
-_SHORTEST_LEG, _USUAL_LEG, _MOST_KIDNAPPINGS = 10, 20, 10
+# To stage kidnappings, a drive is cut into legs.
+_USUAL_LEG = 20  # Frames.
+_SHORTEST_LEG = 10  # Frames. A drive that is too short for four such legs gets no kidnapping.
+_MOST_KIDNAPPINGS = 10  # Each needs a tracker of its own.
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Drive:
     Attributes:
         turns: One lap over the queries for each: an angle, or None for random ones.
         other_camera: The queries' own, if it is not the map's.
-        steady: A lap keeps one random angle, as a tracker needs, and not one a query.
+        steady: All queries of a lap get the same random angle, as a tracker needs.
     """
 
     queries: ImageSet

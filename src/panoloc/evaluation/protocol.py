@@ -25,7 +25,7 @@ from panoloc.methods import Method, MethodSpec, installed_methods
 from panoloc.phrases import unused_name
 from panoloc.progress import Progress, silent
 
-MOST_ROTATIONS = 3600
+MOST_ROTATIONS = 3600  # One for each tenth of a degree.
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from panoloc.evaluation.metrics import Outcome, Scores, Waits
 
 AS_TAKEN = "as taken"
 TRACKED = ", tracked"
-_MISSES = 3
+_MISSES = 3  # Of each run, that a report shows.
 _apart = attrgetter("match_distance")
 
 
@@ -49,7 +49,7 @@ class Setup(NamedTuple):
     @property
     def varied(self) -> set[str]:
         """Those that differ from the baseline's."""
-        return {*self.spoil.changes, *["spacing"] * self.is_sparser}
+        return set(self.spoil.changes) | ({"spacing"} if self.is_sparser else set())
 
 
 class Similarity(NamedTuple):
@@ -93,8 +93,8 @@ class Run:
     def worst_misses(self, in_map: bool = False) -> list[Outcome]:
         """The wrong matches that are furthest off, a query once at most."""
         wrong = (each for each in self.scores(in_map).outcomes if each.rank != 1)
-        ordered = sorted(wrong, key=_apart)
-        return sorted({o.query.number: o for o in ordered}.values(), key=_apart)[::-1][:_MISSES]
+        worst_of_each = {miss.query.number: miss for miss in sorted(wrong, key=_apart)}
+        return sorted(worst_of_each.values(), key=_apart)[::-1][:_MISSES]
 
 
 class Group(NamedTuple):

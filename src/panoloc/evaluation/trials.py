@@ -17,16 +17,21 @@ from panoloc.evaluation.trials_sites import Errand, Taught, layouts_for, teach
 from panoloc.navigation import Navigator, Status, Step, motors
 from panoloc.simulation import CHANGED, Rig, Robot
 
-#: Metres from the goal within which a trial succeeds, and beyond which "arrived" is elsewhere.
-AT_GOAL, ELSEWHERE = 0.25, 0.5
+#: Metres from the goal within which a trial succeeds.
+AT_GOAL = 0.25
+#: Metres from the goal beyond which a robot that says "arrived" has arrived elsewhere.
+ELSEWHERE = 0.5
 #: Tuning uses seeds below 100, so trials from here on are in fresh sites.
 FIRST_SEED = 1000
 
-# Seconds a tick; ticks between frames, and from a frame to the motors.
-_TICK, _FRAME_TICKS, _LATE_TICKS = 0.1, 2, 3
-_SPEED, _FASTEST_TURN = 0.4, 1.0
-# A trial is given up after this many seconds lost, or so many for each metre of its route.
-_PATIENCE, _SECONDS_A_METRE = 20, 12
+_TICK = 0.1  # Seconds that the robot moves at a time.
+_FRAME_TICKS = 2  # Between two frames: five a second.
+_LATE_TICKS = 3  # From a frame to the motors: 300 ms.
+_SPEED = 0.4  # Metres a second, as in the manual's loop.
+_FASTEST_TURN = 1.0  # Radians a second, as in the manual's loop.
+_PATIENCE = 20  # Seconds lost, after which a trial is given up.
+_SECONDS_A_METRE = 12  # The time allowed for a route: about five times what `_SPEED` needs.
+_SETTLING = 2.0  # Metres driven before the distance from the taught path counts.
 # A followed pass is driven whole if the robot comes this near to all of it, in metres.
 _VISITED = 0.5
 
@@ -103,11 +108,11 @@ def run_trial(taught: Taught, number: int) -> Trial:
         outcome = _outcome(taught, errand, robot, step, np.array(track)[:, :2])
     except RouteError:
         outcome = "no route"
-    settled = np.array(track).reshape(-1, 3)
+    settled = np.reshape([(x, y) for x, y, travelled in track if travelled > _SETTLING], (-1, 2))
     return Trial(
         *(taught.layout.name, taught.seed, number, errand.route, errand.length, outcome),
         miss=robot.pose.distance_to(errand.end),
-        off_path=_distances(settled[settled[:, 2] > 2, :2], taught.line),
+        off_path=_distances(settled, taught.line),
         lost=statuses.count(Status.LOST) / max(len(statuses), 1),
     )
 
@@ -130,7 +135,8 @@ def drive(
         pending += [motor_command(step)] * _FRAME_TICKS
         for _ in range(len(pending) if step.status == "arrived" else _FRAME_TICKS):
             robot.drive(*pending.popleft(), _TICK)
-        last_seen = last_seen if step.status == "lost" else time
+        if step.status != "lost":
+            last_seen = time
         if step.status == "arrived" or robot.collided or time - last_seen > _PATIENCE:
             return
 

@@ -18,11 +18,13 @@ from panoloc.simulation import Optics, Rig, World, building, warehouse
 from panoloc.simulation.paths import poses_along, rounded
 from panoloc.simulation.world import ROBOT_RADIUS
 
-# Metres: between the frames of the teaching drive; the shortest errand; the furthest start from
-# the taught path; and the least gap between the robot and anything else at its start.
-_SPACING, _SHORTEST, _FURTHEST_START, _START_GAP = 0.1, 20.0, 0.5, 0.05
-# A forward camera must start with the taught scene in sight: so many metres and radians off.
-_FORWARD_START, _FORWARD_TURN = 0.3, math.radians(15)
+_SPACING = 0.1  # Metres between the frames of the teaching drive.
+_SHORTEST = 20.0  # Metres. No errand to a goal is shorter.
+_FURTHEST_START = 0.5  # Metres from the taught path.
+_START_GAP = 0.05  # Metres between the robot and anything else, at the least, when it starts.
+# A forward camera must start with the taught scene in sight, so it starts closer.
+_FORWARD_START = 0.3  # Metres from the taught path.
+_FORWARD_TURN = math.radians(15)  # From the taught heading.
 
 
 class Layout(NamedTuple):
@@ -90,44 +92,51 @@ class Taught:
 
     def errand(self, number: int) -> Errand:
         random = np.random.default_rng([self.seed, number])
-        optics, one_way = self.layout.steering, self.layout.optics.kind == "forward"
+        optics = self.layout.steering
+        if self.layout.drive == "tour":
+            errand = self._to_a_goal(random)
+        else:
+            errand = self._along_the_pass(reverse=bool(number % 2) and not self._is_one_way)
         # No image can show handedness, so the robot's owner says.
-        orders: dict[str, Any] = {"mirrored": True} if optics.mirrored else {}
+        told: dict[str, Any] = {"mirrored": True} if optics.mirrored else {}
         if self.layout.query_optics:
-            orders |= {"camera": optics.kind, "forward": 0.0, "mirrored": False}
-        if self.layout.drive != "tour":
-            reverse = bool(number % 2) and not one_way
-            start, end = (self.poses[0], self.poses[-1])[:: -1 if reverse else 1]
-            orders |= {"follow": 0, "reverse": reverse}
-            route = "follow reversed" if reverse else "follow"
-            length = self.spacing * len(self.poses)
-            start = start_near(
-                self.world, start.compose(Pose(0, 0, math.pi * reverse)), optics, random
-            )
-            return Errand(start, end, orders, route, length)
+            told |= {"camera": optics.kind, "forward": 0.0, "mirrored": False}
+        start = start_near(self.world, errand.start, optics, random)
+        return errand._replace(start=start, orders=told | errand.orders)
+
+    @property
+    def _is_one_way(self) -> bool:
+        return self.layout.optics.kind == "forward"
+
+    def _along_the_pass(self, reverse: bool) -> Errand:
+        start, end = (self.poses[0], self.poses[-1])[:: -1 if reverse else 1]
+        return Errand(
+            start.compose(Pose(0, 0, math.pi * reverse)),
+            end,
+            {"follow": 0, "reverse": reverse},
+            "follow reversed" if reverse else "follow",
+            self.spacing * len(self.poses),
+        )
+
+    def _to_a_goal(self, random: np.random.Generator) -> Errand:
         while True:
             at, goal = int(random.integers(len(self.poses))), int(random.integers(len(self.map)))
             start, end = self.poses[at], self.pose_of(goal)
-            is_behind = int(self.map.place(goal).frame) < at
-            if start.distance_to(end) < _SHORTEST / 2 or (one_way and is_behind):
+            frames_ahead = int(self.map.place(goal).frame) - at
+            if start.distance_to(end) < _SHORTEST / 2 or (self._is_one_way and frames_ahead < 0):
                 continue
             way = self.world.path(start, end)
             length = sum(a.distance_to(b) for a, b in itertools.pairwise(way))
             if length >= _SHORTEST:
                 break
-        # The tour's own way there, in either direction, may be no great detour.
-        driven = self.spacing * abs(int(self.map.place(goal).frame) - at)
+        driven = self.spacing * abs(frames_ahead)
+        if self._is_one_way:  # It may have no shorter way than the tour's.
+            return Errand(start, end, {"goal": goal}, "taught", driven)
+        # A way counts as taught unless the tour took half as long again between its ends.
         route = "never driven" if driven > 1.5 * length else "taught"
-        route += " reversed" * self._is_against(way)
-        if one_way:  # It may have no shorter way than the tour's.
-            route, length = "taught", driven
-        return Errand(
-            start_near(self.world, start, optics, random),
-            end,
-            orders | {"goal": goal},
-            route,
-            length,
-        )
+        if self._is_against(way):
+            route += " reversed"
+        return Errand(start, end, {"goal": goal}, route, length)
 
     def _is_against(self, way: list[Pose]) -> bool:
         taught = (min(self.poses, key=pose.distance_to) for pose in way[::4])
@@ -152,11 +161,8 @@ def teach(layout: Layout, seed: int, path: Path) -> Taught:
     rig = Rig(world, layout.optics, seed=seed)
     frames = (Frame(rig.image(pose), name=str(number)) for number, pose in enumerate(poses))
     # Only panoramas are left to be worked out, since they alone are mounted in other ways.
-    told: dict[str, Any] = (
-        {}
-        if layout.optics.kind == "panorama"
-        else {"camera": layout.optics.kind, "mirrored": False}
-    )
+    kind = layout.optics.kind
+    told: dict[str, Any] = {} if kind == "panorama" else {"camera": kind, "mirrored": False}
     return Taught(layout, seed, world, poses, build(frames, path, thin=True, **told))
 
 

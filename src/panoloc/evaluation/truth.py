@@ -96,9 +96,10 @@ class Judge:
         steps = steps[steps > TIE]
         self.spacing = 0.0
         if steps.size:
-            # Steps mislead if the images are shuffled, and neighbours if passes overlap.
+            # Steps are too long if the images are shuffled, so the distance to each place's fourth
+            # neighbour bounds them. The first would be too near where passes overlap.
             distinct = np.unique(points, axis=0)
-            fourth = KDTree(distinct).query(distinct, [5])[0]
+            fourth = KDTree(distinct).query(distinct, [5])[0]  # The nearest is the place itself.
             self.spacing = float(min(np.median(steps), np.median(fourth)))
 
     @property
