@@ -23,14 +23,15 @@ lazy from panoloc.cameras import Camera, naming
 lazy from panoloc.cameras.images import read_mask, resized_mask, size_of
 lazy from panoloc.cameras.projection import Projection
 lazy from panoloc.frame import Frame
+lazy from panoloc.pixels import Size
 lazy from panoloc.report.attention import Unseen, attention_page
 lazy from panoloc.sources import read
 
 COLUMNS = ("rank", "top", "left", "height", "width", "information_alone", "information_together")
 # The report tests on the last tenth of the images, which wait in memory. They are one stretch,
 # since a frame between two fitted ones would be as good as seen.
-_HELD_SHARE, _MOST_HELD = 0.1, 32
-type Size = tuple[int, int]
+_HELD_SHARE = 0.1
+_MOST_HELD = 32
 
 
 class Search(StrEnum):
@@ -106,7 +107,8 @@ def attention(
     given = list(_images(others, shape, size))
 
     total = min(filter(None, [frames, opened.count]), default=0)
-    held: deque[NDArray[Any]] = deque(maxlen=min(max(int(total * _HELD_SHARE), 1), _MOST_HELD))
+    held_count = min(max(int(total * _HELD_SHARE), 1), _MOST_HELD)
+    held: deque[NDArray[Any]] = deque(maxlen=held_count)
     images = _images(stream, shape, size)
     example = _shrunk(first.image, size)
     early = Prior.fit(
@@ -177,9 +179,8 @@ def _all_but_last[Item](items: Iterable[Item], last: deque[Item]) -> Iterator[It
 def _mask(path: Path, image: NDArray[Any], size: Size) -> NDArray[Any]:
     """Read as a camera's mask is, so that one file serves every command."""
     drawn = read_mask(path)
+    camera = Camera.of(Projection.flat("forward", size_of(image)))
     with naming(path):
-        shown = (
-            Camera.of(Projection.flat("forward", size_of(image))).with_mask_image(drawn).image_mask
-        )
+        shown = camera.with_mask_image(drawn).image_mask
     assert shown is not None
     return resized_mask(shown, size)

@@ -87,9 +87,7 @@ def build(
     """
     if append and overwrite:
         raise typer.BadParameter("pass --append or --overwrite, not both")
-    if spacing is not None and not any(
-        is_grid_pattern(each) or Path(each).stem == "images" for each in poses or ()
-    ):
+    if spacing is not None and not any(map(_needs_spacing, poses or ())):
         raise typer.BadParameter(
             "--spacing needs a --poses pattern or COLMAP's poses; for fewer places pass --thin"
         )
@@ -126,6 +124,11 @@ def build(
             )
 
 
+def _needs_spacing(poses: str) -> bool:
+    is_colmap = Path(poses).stem == "images"
+    return is_colmap or is_grid_pattern(poses)
+
+
 def _passes(sources: list[str], poses: list[str]) -> list[tuple[str | list[str], str]]:
     """Each source with its poses. Image files, as from a shell's `tour/*.jpg`, are one source."""
     passes: list[str | list[str]] = [*sources]
@@ -137,7 +140,8 @@ def _passes(sources: list[str], poses: list[str]) -> list[tuple[str | list[str],
 
 
 def _for_each(count: int, values: list[str], flag: str) -> list[str]:
-    # Not a file: passes often have the same names or times, and would get each other's poses.
+    # One value serves every pass, unless it is a file. Passes often have the same names or times,
+    # and would then get each other's poses.
     if len(values) == 1 and not Path(values[0]).is_file():
         return values * count
     if len(values) != count:

@@ -26,7 +26,7 @@ def demo(
     Example:
       panoloc demo
     """
-    names = (Path("panoloc-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
+    names = (Path(f"panoloc-demo-{n}" if n > 1 else "panoloc-demo") for n in itertools.count(1))
     folder = output or next(name for name in names if overwrite or not name.exists())
     quiet_building()
     story = run_demo(folder, seed=seed, overwrite=overwrite, progress=show_progress)

@@ -5,6 +5,7 @@ import math
 import signal
 import sys
 from collections import deque
+from collections.abc import Iterable
 from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
@@ -15,7 +16,7 @@ from typer import Argument, Option
 
 from panoloc.cli import options
 from panoloc.cli.inputs import input_files
-from panoloc.cli.output import print_rows, show_progress
+from panoloc.cli.output import print_named_rows, show_progress
 from panoloc.cli.trials import print_trials
 from panoloc.phrases import option
 lazy from panoloc import evaluation
@@ -61,7 +62,7 @@ class _Brief(logging.Filter):
 
 
 def _levels(what: str) -> Any:
-    return Option(metavar="LEVELS", help=f"{what}")
+    return Option(metavar="LEVELS", help=what)
 
 
 def evaluate(
@@ -155,12 +156,9 @@ def evaluate(
 
     if is_image_name(map_source) and Path(map_source).is_file():  # Every match would be right.
         raise typer.BadParameter("the map is one image; name its folder, or quote the pattern.")
-    written = [*([report] if report else []), *(files_at_stake(output, CONTENTS) if output else [])]
-    sources, files = [map_source, *query_sources], [*(poses or ()), *(descriptors or ())]
-    check_unread(written, input_files(sources, topic, files, [camera, query_camera]))
-    for path, holding in ((report, None), (output, CONTENTS)):
-        if path:
-            check_output(path, overwrite=overwrite, holding=holding)
+    files = [*(poses or ()), *(descriptors or ())]
+    inputs = input_files([map_source, *query_sources], topic, files, [camera, query_camera])
+    _check_outputs(report, output, inputs, overwrite)
     for handler in logging.getLogger("panoloc").handlers:
         handler.addFilter(_Brief())
     latest: deque[Results] = deque(maxlen=1)
@@ -202,6 +200,18 @@ def evaluate(
             _give(latest[0], output, report, overwrite, layout)
 
 
+def _check_outputs(
+    report: Path | None, output: Path | None, inputs: Iterable[str | Path], overwrite: bool
+) -> None:
+    written = [report] if report else []
+    written += files_at_stake(output, CONTENTS) if output else []
+    check_unread(written, inputs)
+    if report:
+        check_output(report, overwrite=overwrite)
+    if output:
+        check_output(output, overwrite=overwrite, holding=CONTENTS)
+
+
 def _numbers(texts: list[str] | None, keyword: str) -> list[float]:
     try:
         return [float(piece) for text in texts or () for piece in text.split(",")]
@@ -227,8 +237,7 @@ def _give(
 
 def _print(results: Results, layout: ScoreFormat) -> None:
     if layout in (ScoreFormat.CSV, ScoreFormat.JSONL):
-        rows = list(summary_rows(results))
-        print_rows(list(rows[0]), (list(row.values()) for row in rows), layout)
+        print_named_rows(list(summary_rows(results)), layout)
         return
     is_tracked = any(run.tracked for run in results.runs)
     left_out = {"recall-by-label"} if is_tracked else {"recall-by-label", "confidence"}

@@ -63,7 +63,7 @@ def _in_one_frame(site: StoredMap, parts: Sequence[int]) -> list[Place]:
         raise MapError(f"{site.path}: no place has a pose to export; build with --poses")
     if not (places := [place for place in posed if place.pose3d]):
         log.warning("The map has no scale, so these are not metres; `panoloc align` gives it one.")
-        largest = min(parts[place.number] for place in posed)
+        largest = min(parts[place.number] for place in posed)  # Parts are numbered by size.
         places = [place for place in posed if parts[place.number] == largest]
     if left := len(site) - len(places):
         log.warning("Left out %s with no pose in the same frame.", counted(left, "place"))

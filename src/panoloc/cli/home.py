@@ -7,7 +7,6 @@ import typer
 from panoloc.cli import options
 from panoloc.cli.output import Format, degrees, print_rows, rounded
 lazy from panoloc.cameras import read_mask
-lazy from panoloc.localization import MIN_CONFIDENCE
 lazy from panoloc.localization.query import CAMERA_SAMPLES
 lazy from panoloc.navigation import Homing
 lazy from panoloc.sources import read
@@ -43,7 +42,7 @@ def home(
         forward=options.radians(forward_deg),
         mirrored=mirrored,
         mask=None if mask is None else read_mask(mask),
-        min_confidence=MIN_CONFIDENCE if min_confidence is None else min_confidence,
+        min_confidence=options.confidence(min_confidence),
         samples=frames.sample(CAMERA_SAMPLES),
     )
     rows = (

@@ -16,7 +16,7 @@ from panoloc.errors import MapError
 from panoloc.phrases import counted
 from panoloc.report.cells import Cell
 lazy from panoloc.frame import Frame
-lazy from panoloc.localization import MIN_CONFIDENCE, Fix, Locator, Tracker
+lazy from panoloc.localization import Fix, Locator, Tracker
 lazy from panoloc.maps import Map
 lazy from panoloc.maps.summary import Summary
 lazy from panoloc.report.map_page import write_map_report
@@ -67,7 +67,7 @@ def locate(
     """
     if odometry and not track:
         raise typer.BadParameter("--odometry needs --track")
-    least = MIN_CONFIDENCE if min_confidence is None else min_confidence
+    least = options.confidence(min_confidence)
     with Map.open(map_file, method) as site:
         if form == "tum" and not site.has_poses:
             raise MapError(f"{map_file}: the map has no poses to write as TUM; build with --poses")

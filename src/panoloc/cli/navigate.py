@@ -8,7 +8,6 @@ from panoloc.cli import options
 from panoloc.cli.output import Format, degrees, print_rows, rounded
 from panoloc.report.cells import Cell
 lazy from panoloc.frame import Frame
-lazy from panoloc.localization import MIN_CONFIDENCE
 lazy from panoloc.maps import Map
 lazy from panoloc.navigation import Navigator, Step
 lazy from panoloc.sources import read
@@ -67,7 +66,7 @@ def navigate(
             resume=resume,
             forward=options.radians(forward_deg),
             mirrored=mirrored,
-            min_confidence=MIN_CONFIDENCE if min_confidence is None else min_confidence,
+            min_confidence=options.confidence(min_confidence),
             camera=camera,
         )
         frames = read(source, topic=topic, fps=fps, odometry=odometry, grey=True)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from panoloc.cli.output import Format
+lazy from panoloc.localization import MIN_CONFIDENCE
 
 _KINDS = "panorama, equirect, mirror, mirror-up, fisheye, fisheye-down, dual-fisheye, forward"
 
@@ -79,6 +80,11 @@ Plan = Annotated[
 PlanScale = Annotated[
     float | None, typer.Option(callback=positive, help="Metres a pixel of a --plan image.")
 ]
+
+
+def confidence(given: float | None) -> float:
+    """The default is not the option's own, since importing it would slow `--help`."""
+    return MIN_CONFIDENCE if given is None else given
 
 
 def radians(degrees: float | None) -> float | None:

@@ -5,7 +5,7 @@ import json
 import logging
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from typing import Literal
@@ -40,12 +40,17 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Cell]], form: str
         sys.stdout.flush()
 
 
+def print_named_rows(rows: Sequence[Mapping[str, Cell]], form: str) -> None:
+    print_rows(list(rows[0]), (list(row.values()) for row in rows), form)
+
+
 def _printable(cell: Cell) -> Cell:
     """A cell may name a file, whose name may be any bytes."""
     return cell.encode(errors="replace").decode() if isinstance(cell, str) else cell
 
 
 def rounded(value: float | None) -> float | None:
+    """Adding 0.0 turns -0.0 into 0.0."""
     return None if value is None else round(value, 4) + 0.0
 
 

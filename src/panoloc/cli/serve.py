@@ -8,7 +8,6 @@ import typer
 
 from panoloc.cli import options
 lazy from panoloc.geometry import Pose
-lazy from panoloc.localization import MIN_CONFIDENCE
 lazy from panoloc.service.inbox import Inbox
 lazy from panoloc.service.loop import Service
 lazy from panoloc.service.settings import Settings
@@ -59,7 +58,7 @@ def serve(
         max_speed=max_speed,
         max_turn_rate=max_turn_rate,
         timeout=timeout,
-        min_confidence=MIN_CONFIDENCE if min_confidence is None else min_confidence,
+        min_confidence=options.confidence(min_confidence),
         camera_at=Pose(camera_x or 0.0, camera_y or 0.0) if is_placed else None,
         camera=camera,
         forward=options.radians(forward_deg),

@@ -2,8 +2,8 @@
 
 import logging
 
-from panoloc.cli.output import print_rows, quiet_building
-lazy from panoloc.evaluation.trials import FIRST_SEED, run_trials, summary
+from panoloc.cli.output import print_named_rows, quiet_building
+lazy from panoloc.evaluation.trials import AT_GOAL, FIRST_SEED, run_trials, summary
 lazy from panoloc.report.tables import Table
 
 log = logging.getLogger(__name__)
@@ -21,9 +21,9 @@ def print_trials(
         log.info("%d/%d %s", len(trials), count, trial)
     rows = summary(trials)
     if form != "table":
-        print_rows(list(rows[0]), (list(row.values()) for row in rows), form)
+        print_named_rows(rows, form)
         return
     columns = [column.replace("_", " ") for column in rows[0]]
     cells = [["" if cell is None else str(cell) for cell in row.values()] for row in rows]
-    rule = "Reached: said 'arrived' and stopped within 0.25 m of the goal."
+    rule = f"Reached: said 'arrived' and stopped within {AT_GOAL} m of the goal."
     print(Table("Closed-loop trials", columns, cells, rule).as_text())
