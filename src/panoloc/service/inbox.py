@@ -1,4 +1,4 @@
-"""Reads the stream all the time, so that its writer never waits and only the newest image does."""
+"""Reads the stream all the time, so that its writer never waits. Only the newest image is kept."""
 
 import queue
 import threading
@@ -10,7 +10,8 @@ from panoloc.errors import PanolocError
 from panoloc.service.records import FromRos, Image, Refused, Request, read_record
 
 IMAGE_TOPICS = ("image", "compressed")
-_MOST_WAITING = 1000  # Records other than images: seconds of an IMU's. Then the writer waits.
+# Records other than images: a few seconds of an IMU's. With more unread, the writer has to wait.
+_MOST_WAITING = 1000
 
 
 class Letter(NamedTuple):
@@ -62,7 +63,8 @@ class Inbox:
     def _read(self, stream: BinaryIO) -> None:
         try:
             while found := read_record(stream):
-                letter = record, _, _ = Letter(*found, time.monotonic())
+                record, data = found
+                letter = Letter(record, data, time.monotonic())
                 is_ros_image = isinstance(record, FromRos) and record.topic in IMAGE_TOPICS
                 if is_ros_image or isinstance(record, Image):
                     self._image.append(letter)

@@ -17,7 +17,7 @@ from panoloc.view import PANORAMA_SHAPE, Extent, View
 
 
 def rehearse_teaching() -> None:
-    """Compile now, or a first pass would lose frames. Until it is saved, they are only levelled."""
+    """Compile levelling now, or a first pass would lose frames. Recording needs no other kernel."""
     image = np.resize(made_up_scene(), PANORAMA_SHAPE)
     find_zenith(View(image, np.ones(PANORAMA_SHAPE, bool), Extent(0.5, -0.5)))
 

@@ -57,7 +57,8 @@ class Service:
         self._answer()
 
     def _open(self, letter: Letter) -> None:
-        (record, data, received), pilot, sensors = letter, self._pilot, self._sensors
+        record, data, received = letter
+        pilot, sensors = self._pilot, self._sensors
         if isinstance(record, Image):
             mount = self._settings.camera_at or ON_THE_AXIS
             pilot.see(functools.partial(Sight.of, record, data, received, mount))

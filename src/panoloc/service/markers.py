@@ -8,7 +8,11 @@ from numpy.typing import NDArray
 from panoloc.maps import Map
 
 # From visualization_msgs/Marker.
-_LINE_STRIP, _LINE_LIST, _POINTS, _TEXT, _DELETE_ALL = 4, 5, 8, 9, 3
+_LINE_STRIP = 4
+_LINE_LIST = 5
+_POINTS = 8
+_TEXT = 9
+_DELETE_ALL = 3
 _MOST = 5000  # Places, links or labels. More would hold up the frames, so large maps are sampled.
 _BLUE, _GREY, _WHITE, _ORANGE = (0.2, 0.5, 1), (0.6, 0.6, 0.6), (1, 1, 1), (1, 0.5, 0)
 _TEXT_HEIGHT = 0.25  # Metres.

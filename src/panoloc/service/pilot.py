@@ -46,12 +46,16 @@ class Pilot:
         check_camera_name(settings.camera or "auto")
         self._path, self._settings, self._wake = path, settings, wake
         self.navigator: Navigator | None = None
-        self.revision, self.replies = 0, list[Reply]()
+        self.revision = 0
+        self.replies: list[Reply] = []
         self.mount = settings.camera_at or ON_THE_AXIS
         self._lesson: Lesson | None = None
         self._goal: str | None = None
-        self._has_arrived, self._complaint, self._expires = False, "", math.inf
-        self.drive, self.state = Drive(), State(status=Status.IDLE, reason=Fault.NO_IMAGE)
+        self._has_arrived = False
+        self._complaint = ""
+        self._expires = math.inf
+        self.drive = Drive()
+        self.state = State(status=Status.IDLE, reason=Fault.NO_IMAGE)
         if path.exists():
             self._open()
         else:
@@ -178,7 +182,9 @@ class Pilot:
         if goal is None and self.navigator:
             self.navigator.cancel()
         self._stop()
-        self._goal, self._has_arrived, self._complaint = goal, False, ""
+        self._goal = goal
+        self._has_arrived = False
+        self._complaint = ""
         old = self.state
         status = self._status(Status.GOING if old.reason is None else Status.LOST)
         self.state = State(

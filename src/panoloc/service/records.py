@@ -5,10 +5,11 @@ from typing import Annotated, Any, BinaryIO, NamedTuple
 import msgspec
 
 from panoloc.errors import PanolocError
+from panoloc.sources.source import printable
 
-#: Raised when a record's meaning changes. New fields and new types of record don't count.
+#: It goes up when a record's meaning changes. New fields and new types of record don't count.
 VERSION = 1
-_LONGEST_LINE = 2**16
+_LONGEST_LINE = 2**16  # Bytes. It bounds what is read in search of a line's end.
 _MOST_BYTES = 2**28  # An 8K image in 16-bit colour.
 
 type Triple = tuple[float, float, float]
@@ -164,5 +165,5 @@ def read_record(stream: BinaryIO) -> tuple[Image | FromRos | Request | Refused, 
 
 def packed(record: Record, data: bytes = b"") -> bytes:
     if isinstance(record, Reply):  # It may name a file, whose name may be any bytes.
-        record.message = record.message.encode(errors="replace").decode()
+        record.message = printable(record.message)
     return msgspec.json.encode(record) + b"\n" + data

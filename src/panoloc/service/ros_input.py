@@ -21,6 +21,12 @@ from panoloc.sources.transforms import Transforms
 _ODOMETRY_KEPT = 500  # Messages: two seconds of the quickest drivers'.
 _LONGEST_GAP = 0.5  # Seconds between two messages of odometry, across which it is interpolated.
 _LONGEST_LEAD = 0.15  # Seconds by which an image may be newer: odometry at 10 Hz, a little late.
+# Past its last message, odometry is extrapolated, up to so many steps from the one before. The two
+# may have come in a burst, which would make the speed far too high.
+_MOST_STEPS = 3.0
+# Seconds after an IMU's reading in which others are skipped. A whole period would skip the next
+# reading of an IMU at just that rate, whenever it came a little early.
+_IMU_PAUSE = 0.75 / bag_imu.RATE
 _JUDGING_PERIOD = 1.0  # Seconds. How an IMU sits and what it sends hardly change in that time.
 _FRAMES_KEPT = 100  # Far more than a robot's sensors have, but a bound on memory.
 _ORDERS = ("goal_pose", "goal", "follow", "label")
@@ -46,7 +52,9 @@ class RosInput:
         self._usual_up: bag_imu.Vector | None = None
         self._has_orientation = False
         self._info: Any = None
-        self.stamp, self.odom_frame, self.knows_mount = (0, 0), "", False
+        self.stamp = (0, 0)
+        self.odom_frame = ""
+        self.knows_mount = False
         self.last: Sight | None = None
 
     def sight(self, record: FromRos, data: bytes) -> Sight:
@@ -76,7 +84,7 @@ class RosInput:
                 return self._order(record.topic, decode(record.topic, data))
             except SourceError as error:
                 return Refused(str(error), None)
-        if record.topic == "imu" and 0 <= record.now - self._imu_read < 0.75 / bag_imu.RATE:
+        if record.topic == "imu" and 0 <= record.now - self._imu_read < _IMU_PAUSE:
             return None
         message = decode(record.topic, data)
         time = message_time(message) or record.now
@@ -88,7 +96,8 @@ class RosInput:
         elif record.topic == "odom":
             self._add_odometry(message, time)
         elif record.topic == "imu":
-            self._imu_frame, self._imu_read = message.header.frame_id, record.now
+            self._imu_frame = message.header.frame_id
+            self._imu_read = record.now
             self._imu += bag_imu.readings_of([(message, time)])
         return None
 
@@ -97,7 +106,9 @@ class RosInput:
             return Label(message.data)
         if topic != "goal_pose":
             text = message.data.strip()
-            return Cancel() if not text else GoTo(text) if topic == "goal" else Follow(text)
+            if not text:
+                return Cancel()
+            return GoTo(text) if topic == "goal" else Follow(text)
         frame = message.header.frame_id.lstrip("/")
         wanted = self._settings.map_frame
         if frame not in ("", wanted):
@@ -134,8 +145,7 @@ class RosInput:
         (start, first), (end, second) = known[after - 1], known[after]
         if end - start > _LONGEST_GAP:
             return None
-        # Past the last message it goes on alike, but not far: two may have come in a burst.
-        return between(first, second, min((time - start) / (end - start), 3.0))[0].planar
+        return between(first, second, min((time - start) / (end - start), _MOST_STEPS))[0].planar
 
     def _gravity_at(self, time: float) -> bag_imu.Vector | None:
         if self._imu and not 0 <= time - self._imu_judged < _JUDGING_PERIOD:

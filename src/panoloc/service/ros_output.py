@@ -29,8 +29,10 @@ class RosOutput:
         self._latched: dict[str, object] = {}
         self._correction: Pose | None = None
         self._markers: Markers | None = None
-        self._revision, self._route = 0, list[int]()
-        self._diagnosed, self._error = -np.inf, ""
+        self._revision = 0
+        self._route: list[int] = []
+        self._diagnosed = -np.inf
+        self._error = ""
         store()
 
     def news(self) -> list[bytes]:

@@ -10,6 +10,7 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from panoloc.errors import BadFrameError, SourceError
+from panoloc.sources.source import printable
 
 #: The type of each topic, by the name that the stream gives it.
 TYPES = {
@@ -69,7 +70,7 @@ def _value(shape: tuple[Nodetype, Any], given: Any) -> Any:
         return _message(detail, given or ())
     if node == Nodetype.BASE:
         if detail[0] == "string":
-            return (given or "").encode(errors="replace").decode().replace("\0", "")
+            return printable(given or "").replace("\0", "")
         return given or 0
     (inner, kind), length = detail
     if inner == Nodetype.NAME:
