@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-WIDTH = 2048
-HALVINGS = 4
+WIDTH = 2048  # Pixels across the full-scale part, and so across any one picture at most.
+HALVINGS = 4  # Along each axis, so the coarsest scale is a sixteenth.
 #: Pictures' sides are multiples of this, so that shrinking never mixes two pictures.
 BLOCK = 2**HALVINGS
 

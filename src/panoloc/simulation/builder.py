@@ -38,8 +38,8 @@ class Builder:
     ) -> None:
         if not 0 <= bare <= 1:
             raise SourceError(f"bare is {bare!r}; give the share of plain walls, from 0 to 1.")
-        # Drawn from a generator of its own, so that `bare` changes nothing else in the world.
         self._bare = bare
+        # Drawn from a generator of its own, so that `bare` changes nothing else in the world.
         self._wall_draw = random.spawn(1)[0].random()
         self.rooms, self.random = rooms, random
         self.route = rounded(np.array(corners), 0.3)
@@ -94,7 +94,7 @@ class Builder:
                 area = side._replace(y0=start, y1=end) if axis else side._replace(x0=start, x1=end)
                 if low < HEADROOM:
                     picture.rect(0, 0, picture.width, 0.1, np.multiply(paint, 0.45))
-                    # A bare wall's decoration is drawn and thrown away, to use the same numbers.
+                    # A bare wall's copy is decorated, so that later random draws stay the same.
                     decorate(copy.deepcopy(picture) if is_bare else picture, face)
                     self.walls.append(area)
                 picture.mottle(self.random, 0.35, 0.008)

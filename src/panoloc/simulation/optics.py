@@ -72,9 +72,7 @@ class Sensor:
 
     def __init__(self, optics: Optics) -> None:
         width, height = optics.pixels
-        around = {"mirror": 2.5 * min(width, height), "forward": 4.5 * width}.get(
-            optics.kind, width
-        )
+        around = _pixels_round_the_horizon(optics)
         samples = max(optics.samples, math.ceil(_FEWEST_RAYS / around))
         self.columns = 4 * round(around * samples / 4)
         width, height = width * samples, height * samples
@@ -138,6 +136,16 @@ class Sensor:
         off_axis = out / radius * _FISHEYE_FIELD / 2
         spread = np.sin(off_axis) / out
         return np.dstack([facing * np.cos(off_axis), -facing * right * spread, up * spread])
+
+
+def _pixels_round_the_horizon(optics: Optics) -> float:
+    """About how many the camera would have in a whole turn."""
+    width, height = optics.pixels
+    if optics.kind == "mirror":
+        return 2.5 * min(width, height)
+    if optics.kind == "forward":
+        return 4.5 * width  # A turn over `_FORWARD_FIELD`.
+    return width
 
 
 def _direction(bearing: NDArray[Any], elevation: NDArray[Any]) -> NDArray[Any]:

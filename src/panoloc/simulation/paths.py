@@ -9,7 +9,7 @@ lazy from scipy.sparse.csgraph import dijkstra
 
 from panoloc.geometry import Pose
 
-STEP = 0.05
+STEP = 0.05  # Metres between the points of a line.
 
 
 def rounded(corners: NDArray[Any], radius: float) -> NDArray[np.float64]:

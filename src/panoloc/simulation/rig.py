@@ -25,7 +25,7 @@ _PERSON = np.array(
         [-0.09, -0.09, 1.48, 0.09, 0.09, 1.74],
     ]
 )
-_PERSONAL_SPACE = 0.65
+_PERSONAL_SPACE = 0.65  # Metres. People who would come closer to the camera step round it.
 # A stick's lean is the sum of three circling motions: a slow drift, the arm's swing and the steps.
 # They are chosen by eye, with no common period. The shares add up to 1, so `sway` is the most.
 _SWAY_SHARES = (0.65, 0.28, 0.07)

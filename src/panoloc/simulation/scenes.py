@@ -14,7 +14,7 @@ from panoloc.simulation.painting import PAINTS, WOODS, Canvas, tint
 from panoloc.simulation.world import Point, Rect, World
 
 _NAMES = ("kitchen", "office", "lab", "library", "lounge", "workshop", "studio", "store")
-_DOOR = 1.2
+_DOOR = 1.2  # Metres across a doorway.
 
 
 def building(seed: int = 0, *, bare: float = 0.0) -> World:

@@ -14,10 +14,10 @@ from panoloc.geometry import Pose
 from panoloc.simulation.atlas import Atlas
 from panoloc.simulation.paths import cheapest_way, poses_along, rounded
 
-CEILING = 2.6
+CEILING = 2.6  # Metres, as are all lengths here.
 HEADROOM = 1.9  # Anything higher up is no obstacle.
 ROBOT_RADIUS = 0.2
-_CELL = 0.1
+_CELL = 0.1  # Of the grid on which `path` searches.
 
 type Point = tuple[float, float]
 
