@@ -1,6 +1,5 @@
 """Curves, matrices, files for a paper, and what an interrupted run keeps."""
 
-import os
 import re
 import signal
 import sys
@@ -21,6 +20,7 @@ from panoloc.report.figures import pdf, svg
 from panoloc.report.files import files_at_stake
 from panoloc.report.latex import latex
 from panoloc.report.lines import styles
+from panoloc.report.rows import summary_rows
 from panoloc.simulation import Optics, Rig, room, save
 
 TRAP = "_a $\\x$ <b> & 5% {#}"
@@ -81,7 +81,7 @@ def test_changes_made_together_get_a_section_of_their_own(passes):
 
 
 def test_a_curve_draws_the_figures_in_the_summary(results):
-    rows = [row for row in tables.summary_rows(results) if row["method"] == "thumbnail"]
+    rows = [row for row in summary_rows(results) if row["method"] == "thumbnail"]
     assert {row["spacing"]: row["places"] for row in rows}[2] < results.settings["places"] / 2
     wanted = [next(r for r in rows if r["occlusion"] == level) for level in (0, 0.2, 0.8)]
     panels = charts.against(next(results.curves()), "Hidden", "m").axes
@@ -182,12 +182,21 @@ def test_results_are_given_after_each_method(passes, tmp_path):
 
 
 STOPS = {
-    "ctrl-c": lambda: os.kill(os.getpid(), signal.SIGINT),
-    "terminated": lambda: os.kill(os.getpid(), signal.SIGTERM),
+    "ctrl-c": lambda: signal.raise_signal(signal.SIGINT),
+    "terminated": lambda: signal.raise_signal(signal.SIGTERM),
     "failed": list,
 }
 
 
+@pytest.fixture
+def hears_ctrl_c():
+    """A shell starts its background jobs with that signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("hears_ctrl_c")
 @pytest.mark.parametrize("stop", STOPS)
 def test_a_stopped_run_keeps_the_methods_that_finished(
     passes, command, tmp_path, monkeypatch, stop
