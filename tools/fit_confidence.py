@@ -37,8 +37,8 @@ from panoloc.view import Extent, Raster
 TABLE = Path(confidence.__file__).with_suffix(".toml")
 #: A wrong answer costs a robot more than none does.
 WRONG_COSTS = 1.5
-#: A pose is right within this share of the scene's distance, and so many radians.
-NEAR, TURNED = 0.35, 0.35
+#: A pose is right within so many metres, and radians.
+NEAR, TURNED = 0.9, 0.35
 #: Keeps weights small where the data would let them grow without end.
 RIDGE = 0.002
 #: How many of a forward view's likeliest places take part, verified or not.
@@ -92,13 +92,11 @@ def _is_right(hypothesis, mapped, query):
     if abs(wrap(estimate.pose.yaw - truth.yaw + place.yaw)) > TURNED:
         return False
     step = place.planar.step_to(truth.planar)
-    if keyframe.is_metric and estimate.error * keyframe.depths.typical < NEAR / 2:
-        slack = NEAR / keyframe.depths.typical + estimate.error
-        return math.dist(estimate.pose[:3], (step.x, step.y, truth.z - place.z)) < slack
+    if keyframe.is_metric:
+        return math.dist(estimate.pose[:3], (step.x, step.y, truth.z - place.z)) < NEAR
     off_course = abs(wrap(estimate.bearing - math.atan2(step.y, step.x)))
-    return place.distance_to(truth) < (
-        4.0 if off_course < TURNED / 2 else 2.5 if off_course < TURNED else 0.6
-    )
+    reach = 4.0 if off_course < TURNED / 2 else 2.5 if off_course < TURNED else NEAR
+    return place.distance_to(truth) < (reach if keyframe.features.view.wraps else min(reach, 2.0))
 
 
 def simulated(seed):

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 lazy from PIL import Image, ImageOps
 
 from panoloc.errors import CameraError
-from panoloc.pixels import MAX_SIDE, to_8_bits
-from panoloc.pixels import Size as Size
+from panoloc.pixels import MAX_SIDE, Size, to_8_bits
 
 type Array = NDArray[Any]
 

@@ -5,17 +5,18 @@ from functools import lru_cache
 
 from panoloc.cameras import Camera, Projection
 from panoloc.cameras.detect import ORDINARY, Samples
-from panoloc.cameras.images import Size, size_of
+from panoloc.cameras.images import size_of
 from panoloc.errors import CameraError
 from panoloc.frame import Frame
 from panoloc.maps.header import Header
+from panoloc.pixels import Size
 from panoloc.registration.capture import Capture, known_up
 from panoloc.registration.levelling import UP, guess_zenith
 from panoloc.view import Raster
 
 # Pixels along a photo's longer side: for its upright edges; and for matching, about as fine as an
 # ordinary panorama and a detailed one.
-_LEVELLED, _COARSE, _FINE = 192, 96, 176
+_LEVELLED, _COARSE, _FINE = 192, 96, 256
 #: A photo may be decoded as small as this.
 PHOTO_SIZE = 2 * _LEVELLED, 2 * _LEVELLED
 
@@ -39,9 +40,9 @@ def photo_camera(size: Size, focal: float | None) -> Camera:
 def capture_photo(camera: Camera, frame: Frame, header: Header) -> Capture:
     """As it was taken, with the way up that a sensor or its edges show."""
     large = camera.view(frame.image, _raster(camera, _LEVELLED))
-    view, detail = (large.resampled(_raster(camera, side)) for side in (_COARSE, _FINE))
+    detail = camera.view(frame.image, _raster(camera, _FINE)) if header.detail else None
     zenith = known_up(camera, frame) or guess_zenith(large)
-    return Capture(view, detail if header.detail else None, UP, zenith, True)
+    return Capture(large.resampled(_raster(camera, _COARSE)), detail, UP, zenith, True)
 
 
 def _raster(camera: Camera, side: int) -> Raster:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from panoloc.cameras import Camera, CameraSpec, camera_of, check_crop, naming
 from panoloc.cameras.fit import check_fit
-from panoloc.cameras.images import Size, size_of
+from panoloc.cameras.images import size_of
 from panoloc.errors import CameraError
 from panoloc.frame import Frame
 from panoloc.geometry import wrap
@@ -16,6 +16,7 @@ from panoloc.maps import Keyframe, Map
 from panoloc.maps.header import Header
 from panoloc.maps.map import check_open
 from panoloc.methods.edges import Round
+from panoloc.pixels import Size
 from panoloc.registration.capture import Capture, capture, known_up, least_size
 from panoloc.registration.features import Features
 from panoloc.registration.levelling import UP, Direction
@@ -80,9 +81,11 @@ class Query:
     def detailed(self) -> Features:
         """The finest that there are."""
         view, detail, _, zenith, _ = self.capture
-        if detail is None or detail is self.capture.usual:
+        if detail is None or self.kind == "forward":
             return self.features
-        return Features(detail, view.raster, zenith=zenith)
+        return Features(
+            detail, view.raster, zenith=zenith, guesses_focal=self._guesses_focal, detailed=True
+        )
 
     @property
     def is_bare(self) -> bool:
@@ -109,6 +112,7 @@ class Query:
         theirs = self.features_for(keyframe)
         if self.kind != "photo":
             return register(ours, theirs, keyframe.depths, yaw)
+        theirs = self.features
         _, [framing] = slide(theirs, ours.search, spectrum_of(ours.coarse)[:, None])
         framings = [Framing(*framing.tolist()), *([] if yaw is None else [Framing(yaw)])]
         found = (register_photo(ours, theirs, keyframe.depths, each) for each in framings)

@@ -16,6 +16,7 @@ from panoloc.registration.far import Course, find_course
 from panoloc.registration.keypoints import Keypoints
 from panoloc.registration.levelling import direction
 from panoloc.registration.pairs import correlation
+from panoloc.registration.resection import resect
 from panoloc.registration.sliding import slide
 
 type Doubles = NDArray[np.float64]
@@ -89,6 +90,8 @@ def _for_photo(
     similarity, framings = slide(query.features, site.header.search, site.spectra)
     usual = float(np.median(similarity)) * min(len(site) / _FEW_PANORAMAS, 1)
     similarity[hidden] = usual
+    courses = _resected(site, query.detailed.keypoints, hidden) if site.header.counts.codes else {}
+    also = np.append(also, np.array(list(courses), np.intp))
     places = np.setdiff1d(np.union1d(np.argsort(-similarity)[:_PHOTO_SHORTLIST], also), hidden)
     likeness = (similarity[places] - usual) / (1 - usual)
     scores = likeness.clip(0) / _PHOTO_SPREAD
@@ -97,18 +100,30 @@ def _for_photo(
         familiarity = correlation(earlier.features, query.features)
     crowd = _crowd(site, places, scores)
     own = framings[places]
+    by_codes = {int(places.searchsorted(number)): each for number, each in courses.items()}
     return Ranking(
-        places, similarity[places], own[:, 0], likeness, scores, crowd, familiarity, {}, own
+        places, similarity[places], own[:, 0], likeness, scores, crowd, familiarity, by_codes, own
     )
+
+
+def _resected(site: Map, photo: Keypoints, hidden: Numbers) -> dict[int, Course]:
+    """The sparse keyframes that give a photo a pose, and that pose."""
+    courses = {}
+    for number in site.code_index.nearest(photo.codes, _VOTED // 2, hidden).tolist():
+        if found := resect(_keypoints(site, number), site.landmarks(number)[1], photo):
+            courses[number] = Course(*found)
+    return courses
+
+
+def _keypoints(site: Map, number: int) -> Keypoints:
+    zenith = direction(view_pose(site.place(number)).rotation[2])
+    return Keypoints.of(site.landmarks(number)[0], site.code_index.codes[number], zenith)
 
 
 def by_codes(site: Map, keypoints: Keypoints, hidden: Numbers, count: int = 0) -> dict[int, Course]:
     """The sparse keyframes that agree best with a view, and the course from each to it."""
-    courses = {}
-    for number in site.code_index.nearest(keypoints.codes, _VOTED, hidden).tolist():
-        zenith = direction(view_pose(site.place(number)).rotation[2])
-        own = Keypoints.of(site.landmarks(number)[0], site.code_index.codes[number], zenith)
-        courses[number] = find_course(own, keypoints)
+    voted = site.code_index.nearest(keypoints.codes, _VOTED, hidden).tolist()
+    courses = {number: find_course(_keypoints(site, number), keypoints) for number in voted}
     return dict(sorted(courses.items(), key=lambda each: -each[1].consensus)[: count or _AGREED])
 
 

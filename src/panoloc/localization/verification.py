@@ -34,7 +34,7 @@ from panoloc.registration.pairs import (
     register_far,
     register_near,
 )
-from panoloc.registration.pieces import Framing, register_photo
+from panoloc.registration.pieces import Framing, register_photo, register_resected
 
 #: How many places are verified: at least, at most, and by their codes when those fail.
 FEWEST, MOST, RETRIED = 2, 4, 6
@@ -224,8 +224,12 @@ class _Search:
         ours = keyframe.features
         theirs = query.features_for(keyframe)
         depths = keyframe.depths
-        if ranking.framings is not None:
-            found = register_photo(ours, theirs, depths, Framing(*ranking.framings[at].tolist()))
+        if ranking.framings is not None and by_codes:
+            found = register_resected(ours, theirs, depths, ranking.by_codes[at])
+        elif ranking.framings is not None:
+            found = register_photo(
+                ours, query.features, depths, Framing(*ranking.framings[at].tolist())
+            )
         elif by_codes:
             found = register_far(ours, theirs, depths, ranking.by_codes.get(at))
         else:

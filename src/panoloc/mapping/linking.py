@@ -264,7 +264,7 @@ class Linker:
         if seen and seen.score >= (CHANCE_SCORE if chosen.source.thin else self._clear):
             # One view at two spots is a look-alike, or a camera that froze.
             is_stuck = seen.parallax < LEAST_PARALLAX and views is not None and views > 0.5
-            is_doubtful = seen.contradicts or self._is_doubtful(pair)
+            is_doubtful = seen.contradicts or (not chosen.is_ordered and self._is_doubtful(pair))
             if is_stuck or not (chosen.is_drive or (seen.is_in_sight and not is_doubtful)):
                 return None
             return self._edge(pair, Kind.DRIVEN, span)

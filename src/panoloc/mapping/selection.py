@@ -15,7 +15,9 @@ from panoloc.mapping.spool import Spool
 from panoloc.registration.features import Features
 from panoloc.registration.pairs import (
     CHANCE_SCORE,
+    FEW_CORNERS,
     VIEW_STEP,
+    Registration,
     correlation,
     near_pose,
     register_near,
@@ -47,6 +49,7 @@ class Selection(NamedTuple):
         views: How many distinct views each lies from the first.
         is_sparse: They lie too far apart for the patch search, as in a photo tour.
         is_drive: Each follows closely on the last, so that the way between them was driven.
+        is_ordered: Most match the next, so one that does is unlikely to be a look-alike.
     """
 
     source: PendingPass
@@ -54,6 +57,7 @@ class Selection(NamedTuple):
     views: NDArray[np.float64]
     is_sparse: bool = False
     is_drive: bool = True
+    is_ordered: bool = True
 
 
 def select(spool: Spool, source: PendingPass, numbers: range, *, among_sparse: bool) -> Selection:
@@ -71,14 +75,17 @@ def select(spool: Spool, source: PendingPass, numbers: range, *, among_sparse: b
     views = np.interp(numbers, distinct, np.arange(len(distinct)))
     chosen = Selection(source, list(numbers), views)
     if not spool.search.extent.wraps or len(numbers) < 2:
-        return chosen._replace(is_sparse=among_sparse, is_drive=not among_sparse)
+        return chosen._replace(
+            is_sparse=among_sparse, is_drive=not among_sparse, is_ordered=not among_sparse
+        )
     sample = [numbers[at] for at in spread(len(numbers), _SAMPLES)]
     nearest, following = zip(
         *in_parallel(partial(_neighbours_fit, spool, numbers, spool.poses()), sample), strict=True
     )
-    is_drive = statistics.median_high(following) < 1.5 * VIEW_STEP
+    step = statistics.median_high(following)
+    is_drive = step < 1.5 * VIEW_STEP
     is_sparse = not is_drive and statistics.median(nearest) < _SPARSE_SCORE
-    return chosen._replace(is_sparse=is_sparse, is_drive=is_drive)
+    return chosen._replace(is_sparse=is_sparse, is_drive=is_drive, is_ordered=step < np.inf)
 
 
 def features_of(spool: Spool, number: int, *, sparse: bool = False) -> Features:
@@ -107,7 +114,12 @@ def _neighbours_fit(
     }
     step = found[following]
     parallax = step.estimate.parallax if step.score >= _SPARSE_SCORE else np.inf
-    return max(each.score for each in found.values()), parallax
+    return max(each.score * (not _fits_by_edges(each)) for each in found.values()), parallax
+
+
+def _fits_by_edges(found: Registration) -> bool:
+    """Shelves and skirting boards match after any step along them, however long."""
+    return found.corner_share < FEW_CORNERS and found.estimate.parallax > 2 * VIEW_STEP
 
 
 def _labelled(spool: Spool, numbers: range, kept: set[int]) -> Iterator[int]:

@@ -20,6 +20,7 @@ from panoloc.registration.depth import PAIR_ERROR, Depths, fuse_depths
 from panoloc.registration.far import Course
 from panoloc.registration.features import Features
 from panoloc.registration.pairs import (
+    FEW_CORNERS,
     LEAST_PARALLAX,
     VIEW_STEP,
     Registration,
@@ -207,14 +208,20 @@ def _look_alike(site: Map, host: Keyframe, depths: Depths, other: int) -> float:
 
 def _registered(host: Keyframe, other: Keyframe, step: Pose3D | None) -> Registration:
     ours, theirs = host.features, other.features
-    if not (ours.is_sparse and theirs.is_sparse):
-        found = register(ours, theirs, None, None if step is None else step.yaw)
-        if step is None or ours.view.wraps or _angle(found.estimate.pose, step) < _AS_ROLLED:
-            return found
+    course = step and Course.along(step, is_given=True)
+    if ours.is_sparse and theirs.is_sparse:
+        return register_far(ours, theirs, None, course)
+    found = register(ours, theirs, None, None if step is None else step.yaw)
+    if ours.view.wraps:
+        return found
+    if step is not None and _angle(found.estimate.pose, step) > _AS_ROLLED:
         # A forward camera was taken to have rolled, and its poses say otherwise.
         given = register_along(ours, theirs, step)
-        return given if given.aligned > max(found.aligned / 2, _SHARED) else found
-    return register_far(ours, theirs, None, step and Course.along(step, is_given=True))
+        found = given if given.aligned > max(found.aligned / 2, _SHARED) else found
+    if found.corner_share < 2 * FEW_CORNERS:  # A long step ahead makes patches too large to match.
+        far = register_far(ours, theirs, None, course)
+        found = far if far.corners > max(found.corners, _SHARED) else found
+    return found
 
 
 def _agrees(estimate: PoseEstimate, step: Pose3D) -> bool:

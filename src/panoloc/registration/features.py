@@ -29,6 +29,7 @@ class Features:
         zenith: Up in the view, which is level to within a few degrees.
         sparse: Its neighbours lie too far for the patch search, so it is matched by codes.
         guesses_focal: It is a photo, and nothing told how wide it sees.
+        detailed: Find landmarks for matching by codes, as a fine panorama does in any case.
         landmarks, codes, channels: Those of the view, where they are at hand.
     """
 
@@ -40,13 +41,14 @@ class Features:
         zenith: Direction = UP,
         sparse: bool = False,
         guesses_focal: bool = False,
+        detailed: bool = False,
         landmarks: Landmarks | None = None,
         codes: Codes | None = None,
         channels: Channels | None = None,
     ) -> None:
         self.view, self.search = view, search or view.raster
         self.zenith = zenith
-        self.is_detailed = view.wraps and view.image.shape[1] > self.search.shape[1]
+        self.is_detailed = detailed or (view.wraps and view.image.shape[1] > self.search.shape[1])
         self.is_sparse, self.guesses_focal = sparse, guesses_focal
         given = {"landmarks": landmarks, "codes": codes, "channels": channels}
         vars(self).update({name: part for name, part in given.items() if part is not None})

@@ -38,6 +38,8 @@ VIEW_STEP = 0.18
 _VIEW_TURN = 0.17  # So is a forward view that has turned by this share of its width.
 _UNSEEN = 1.5  # Near things leave a forward view first, so a step looks shorter than it is.
 
+#: With a smaller share of corners aligned, long edges alone may be what fits, as in a corridor.
+FEW_CORNERS = 0.25
 #: With this inlier score, a wider search would find nothing better.
 GOOD_SCORE = 0.3
 _ENOUGH = 6.0  # Inliers: twice as many as fix a pose.
@@ -47,7 +49,6 @@ _ALIGNMENT_REACH = 3.0  # Pixels.
 _STARTS = ((0.0, 0.0), (0.4, 0.0), (-0.4, 0.0), (0.0, 0.4), (0.0, -0.4))
 # A forward view can't tell a step aside from a turn without depths, so it is taken to have rolled.
 _ASIDE = 0.15  # The standard error of that step where it can.
-_PLACED = 0.3  # Radians, and shares of the scene's distance, by which a photo's start may be off.
 _SWERVED = 1.15  # Where a camera did roll, a free fit seldom has so many times the inliers.
 _MEASURED = 0.25  # The share of a keyframe's depths that is enough to tell a step aside.
 _SCORE = attrgetter("score")
@@ -64,6 +65,7 @@ class Registration(NamedTuple):
         corners, missed: The weight of the clear corners among the first, and the count of those
             tried that didn't align at all. Look-alike places share edges, but few corners.
         corner_share: As `share`, for corners alone.
+        fits: (landmarks,) How well each aligned and agrees with the pose, from 0 to 1.
         consensus: For a match by codes, the score of the consensus; else None.
     """
 
@@ -74,6 +76,7 @@ class Registration(NamedTuple):
     corners: float = 0.0
     missed: float = 0.0
     corner_share: float = 0.0
+    fits: Floats | None = None
     consensus: float | None = None
 
     @property
@@ -131,7 +134,7 @@ def near_pose(
     known = depths or Depths.unknown(reference.landmarks.rays)
     if start is not None:
         matches = search_patches(reference, other, 0.0)
-        return solve(matches, known, Prior(start, _PLACED, _PLACED / 4, yaw=_PLACED))
+        return solve(matches, known, Prior.placed(start))
     far, estimates = 1 / known.typical, []
     starts = _STARTS[: None if thorough else 1]
     aside = math.inf
@@ -227,9 +230,14 @@ def register_far(
         if rough.inliers.sum() >= _ENOUGH / 2
         else Registration(rough, rough)
     )
-    if found.estimate is not rough:  # A pose from so few matches brought only some into reach.
-        found = refine(reference, other, found.estimate, rough)
-    return found._replace(consensus=course.consensus)
+    return refine_again(reference, other, found)._replace(consensus=course.consensus)
+
+
+def refine_again(reference: Features, other: Features, found: Registration) -> Registration:
+    """A start from few matches brings only some landmarks into reach, and a refined one more."""
+    if found.estimate is found.rough:
+        return found
+    return refine(reference, other, found.estimate, found.rough)
 
 
 def refine(
@@ -266,6 +274,7 @@ def refine(
         corners=fitting,
         missed=float(corners @ (matches.seen[0, SCORE] == 0)),
         corner_share=fitting / (float(corners.sum()) + 6),
+        fits=fine.inliers,
     )
 
 

@@ -6,22 +6,25 @@ The piece that it shows is cut out as a forward view, and registered like any ot
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.geometry import Pose3D
+from panoloc.geometry import Pose3D, wrap
 from panoloc.registration.depth import Depths
+from panoloc.registration.far import Course
 from panoloc.registration.features import Features
 from panoloc.registration.landmarks import EDGES, RADIUS, Landmarks, detect
 from panoloc.registration.levelling import levelling
-from panoloc.registration.matches import Floats
-from panoloc.registration.pairs import Registration, near_pose, register_near
-from panoloc.registration.solver import PoseEstimate, solve
+from panoloc.registration.matches import Floats, Matches
+from panoloc.registration.pairs import Registration, near_pose, refine, refine_again, register_near
+from panoloc.registration.solver import PoseEstimate, Prior, solve
 from panoloc.view import Extent, Raster, View, pixel_at
 
 # Where a focal length is only a guess: so many times shorter ones are tried; and its log's error.
 _SHORTER = np.geomspace(0.66, 1.52, 9)
 _GUESS_SIGMA = 0.25
+_BETWEEN = 9  # Focal lengths that are interpolated for each one tried.
 _LIKELIHOOD = 4.0  # Its log, for each inlier, as follows from the solver's kernel.
 _MORE = 80  # Landmarks that are sought in a piece.
 _SLANT = 0.015  # The share by which a depth changes from pixel to pixel, on a wall seen aslant.
@@ -57,11 +60,34 @@ def register_photo(
     near = np.median(own.mean / landmarks.rays[0]) if len(landmarks) else 0.0
     far = 1 / max(float(near), depths.typical / 4)
     start = Pose3D((1 - framing.zoom) * far, 0.0, framing.lift * far)
-    found = register_near(piece, photo, near_pose(piece, photo, own, start=start))
+    found = refine_again(
+        piece, photo, register_near(piece, photo, near_pose(piece, photo, own, start=start))
+    )
     estimate = found.estimate
     if photo.guesses_focal and found.estimate is not found.rough:
-        estimate = _over_focal_lengths(estimate, far)
+        estimate = _over_focal_lengths(estimate)
     return found._replace(estimate=_turned(estimate, turn), rough=_turned(found.rough, turn))
+
+
+def register_resected(
+    panorama: Features, photo: Features, depths: Depths, course: Course
+) -> Registration:
+    """The same from the pose that codes gave, which is `course` at its full length."""
+    pose = course.pose
+    none = Matches.of(
+        panorama.landmarks.rays,
+        np.zeros((0, 6, len(depths.mean)), np.float32),
+        photo.view.raster.axes,
+    )
+    prior = Prior.placed(pose)
+    rough = solve(none, depths, prior, leeway=0.0)._replace(inliers=1 - depths.guessed)
+    found = refine_again(panorama, photo, refine(panorama, photo, rough))
+    estimate = found.estimate
+    if estimate is rough:
+        estimate = rough._replace(inliers=0 * rough.inliers)
+    elif photo.guesses_focal:
+        estimate = _over_focal_lengths(estimate)
+    return found._replace(estimate=estimate, consensus=course.consensus)
 
 
 def _landmarks(piece: View, rays: Floats, depths: Depths) -> tuple[Landmarks, Depths]:
@@ -88,20 +114,31 @@ def _landmarks(piece: View, rays: Floats, depths: Depths) -> tuple[Landmarks, De
     return landmarks, Depths(depths.typical, mean, sigma.astype(np.float32), guessed)
 
 
-def _over_focal_lengths(estimate: PoseEstimate, far: float) -> PoseEstimate:
+def _over_focal_lengths(estimate: PoseEstimate) -> PoseEstimate:
     """Their mean, as each is likely. Before a flat wall, a shorter one only moves the camera up."""
-    tries, logs = [], []
+    tries, logs, pose = [], [], estimate.pose
+    ahead = pose.rotation[:, 0]
+    nearness = estimate.fitted / (
+        ahead @ estimate.matches.reference - estimate.fitted * (ahead @ pose.position)
+    ).clip(0.05)
+    far = 1 / max(
+        float(np.average(nearness, weights=estimate.inliers + 1e-9)), estimate.depths.typical / 4
+    )
     for shorter in _SHORTER.tolist():
-        back = (far - estimate.pose.x) * (1 - 1 / shorter)
-        start = estimate.pose._replace(x=estimate.pose.x + back)
+        start = pose.compose(Pose3D(x=far * (1 - 1 / shorter)))
         matches = estimate.matches.zoomed(shorter)
-        tries.append(solve(matches, estimate.depths, estimate.prior, start, estimate.fitted, 0.03))
+        tries.append(
+            solve(matches, estimate.depths, Prior.placed(start), start, estimate.fitted, 0.03)
+        )
         logs.append(
             _LIKELIHOOD * tries[-1].inliers.sum() - (math.log(shorter) / _GUESS_SIGMA) ** 2 / 2
         )
-    weights = np.exp(np.subtract(logs, max(logs)))
-    best = tries[weights.argmax()]
-    poses = np.array([each.pose for each in tries])
+    # A good match fixes it far more finely than it was tried.
+    rows = np.column_stack([logs, [each.pose for each in tries]])
+    rows[:, 4] = pose.yaw + wrap(rows[:, 4] - pose.yaw)
+    rows = cv2.resize(rows, None, fx=1, fy=_BETWEEN, interpolation=cv2.INTER_CUBIC)
+    weights, poses = np.exp(rows[:, 0] - rows[:, 0].max()), rows[:, 1:]
+    best = tries[np.argmax(logs)]
     spread = np.zeros((6, 6))
     spread[:3, :3] = np.cov(poses[:, :3].T, aweights=weights, bias=True)
     pose = Pose3D(*np.average(poses, axis=0, weights=weights).tolist())

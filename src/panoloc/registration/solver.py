@@ -43,6 +43,7 @@ f32 = np.float32
 ROUGH = 0.2
 #: `Prior.aside` for a camera that rolled on wheels, or was walked straight on.
 ROLLED = 0.001
+_PLACED = 0.3  # Radians, and shares of the scene's distance, by which a photo's start may be off.
 _OUTLIER = f32(4)  # Standard errors at which a match has lost three quarters of its weight.
 _SECOND_PEAK = f32(0.02)  # The score that a match loses for each squared standard error it is off.
 _GUESSED_SCALE = 0.5  # The standard error of the guessed depths' common factor.
@@ -68,6 +69,11 @@ class Prior(NamedTuple):
     yaw: float = 0.5
     tilt: float = 0.06
     aside: float = math.inf
+
+    @classmethod
+    def placed(cls, pose: Pose3D) -> Prior:
+        """A hand-held photo, which a search has put about here."""
+        return cls(pose, _PLACED, _PLACED / 4, yaw=_PLACED)
 
     @classmethod
     def given(cls, step: Pose3D, parallax: float) -> Prior:
