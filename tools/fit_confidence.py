@@ -40,7 +40,16 @@ WRONG_COSTS = 1.5
 #: A pose is right within so many metres, and radians.
 NEAR, TURNED = 0.9, 0.35
 #: Keeps weights small where the data would let them grow without end.
-RIDGE = 0.002
+RIDGE = 0.05
+#: Real images are fewer than simulated ones, so each counts for more.
+REAL_COUNTS = 2.0
+#: Terms that can only speak for a place, and only against it. With a free sign, a weight would
+#: learn which data set an image is from.
+FOR = {"aligned", "corners", "lead", "borne_out"}
+AGAINST = {
+    *("missed", "missed_in_good_light", "turn", "error", "behind", "crowd"),
+    *("look_alikes", "standing_among_look_alikes", "mirror_fit"),
+}
 #: How many of a forward view's likeliest places take part, verified or not.
 UNVERIFIED = 12
 #: Along a route with no poses, an answer is right within so many frames.
@@ -188,6 +197,18 @@ def simulated_tour(seed):
     return _split_samples("simulated tour", frames, asked)
 
 
+def simulated_long_steps(seed):
+    """A drive that was photographed every 1.5 m, where much repeats from one photo to the next."""
+    scene = (simulation.building, simulation.warehouse, simulation.corridor)[seed % 3]
+    world, optics = scene(seed=seed), Optics()
+    tour = world.tour(1.5)
+    mapped = list(Rig(world, optics, seed=seed).frames(tour[: len(tour) // 2]))
+    later = world.tour(0.5, weave=0.25, start=0.2)
+    queries = list(Rig(world, optics, CHANGED, seed=seed + 1).frames(later[:: len(later) // 50]))
+    name = f"simulated {scene.__name__}"
+    return samples_of(name, mapped, queries, posed=seed % 2 == 1, camera="panorama")
+
+
 def _moved_aside(image):
     margin = image.shape[1] // 6
     return np.pad(image, ((0, 0), (margin, 0)), "edge")[:, :-margin]
@@ -254,6 +275,7 @@ class Model:
         self.terms = np.zeros((len(samples), most, len(self.names)))
         self.prior = np.full((len(samples), most), -np.inf)
         self.right = np.zeros((len(samples), most), bool)
+        self.counts = np.array([1 if "simulated" in each.site else REAL_COUNTS for each in samples])
         for row, each in enumerate(samples):
             count = len(each.terms)
             self.prior[row, :count] = -math.log(confidence.rivals(each.places))
@@ -272,13 +294,23 @@ class Model:
         beliefs = self.beliefs(weights)
         right = np.column_stack([self.right, ~mapped])
         chance = (beliefs * right).sum(axis=1) + 1e-12
-        costs = np.where(mapped, 1, WRONG_COSTS)
+        costs = np.where(mapped, 1, WRONG_COSTS) * self.counts
         slopes = (beliefs - beliefs * right / chance[:, None])[:, :-1] * costs[:, None]
-        loss = -costs @ np.log(chance) + RIDGE * weights @ weights
-        return loss, np.einsum("sp,spw->w", slopes, self.terms) + 2 * RIDGE * weights
+        return -costs @ np.log(chance), np.tensordot(slopes, self.terms, 2)
 
     def fit(self):
-        return minimize(self.loss, np.zeros(len(self.names)), jac=True, method="L-BFGS-B").x
+        """In units of each term's usual size, so that the ridge weighs on all alike."""
+        sizes = np.sqrt(
+            np.square(self.terms).sum((0, 1)) / np.count_nonzero(self.terms, (0, 1)).clip(1)
+        )
+        sizes[sizes == 0] = 1
+
+        def loss(scaled):
+            value, slopes = self.loss(scaled / sizes)
+            return value + RIDGE * scaled @ scaled, slopes / sizes + 2 * RIDGE * scaled
+
+        bounds = [(0 if n in FOR else None, 0 if n in AGAINST else None) for _, n in self.names]
+        return minimize(loss, np.zeros(len(sizes)), jac=True, bounds=bounds).x / sizes
 
 
 def report(samples, model, weights):
@@ -293,7 +325,7 @@ def report(samples, model, weights):
 
 
 def write(model, weights):
-    tables = {table: dict(values) for table, values in confidence.WEIGHTS.items()}
+    tables = {"appearance": confidence.WEIGHTS["appearance"]}
     for (table, name), weight in zip(model.names, weights, strict=True):
         tables.setdefault(table, {})[name] = round(float(weight), 2)
     head = TABLE.read_text().partition("[")[0]
@@ -324,6 +356,7 @@ def main():
     jobs += [(from_tour, folder) for folder in options.tour]
     jobs += [(simulated, seed) for seed in seeds]
     jobs += [(simulated_tour, seed) for seed in seeds[: len(seeds) // 2]]
+    jobs += [(simulated_long_steps, seed) for seed in seeds[:12]]
     jobs += [(simulated_forward, seed) for seed in range(100, 100 + 2 * len(seeds))]
     with ProcessPoolExecutor(initializer=logging.disable, initargs=(logging.WARNING,)) as pool:
         samples = [each for job in [pool.submit(*job) for job in jobs] for each in job.result()]

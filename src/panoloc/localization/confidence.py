@@ -25,7 +25,10 @@ WEIGHTS: Weights = tomllib.loads((resources.files() / "confidence.toml").read_te
 FEWEST_PLACES = 30
 _FEWEST_RIVALS = 70  # Even a tiny map may have one twin nearby, and one is enough.
 _UNVERIFIED = -4.0
-_LEAST_LIKENESS = 0.02
+_LEAST_LIKENESS = 0.05
+_ELSEWHERE = 4.1  # Distinct views from the likeliest place, beyond which another is its rival.
+_MOST_LEAD = 2.0  # The log of a ratio of likenesses. A tiny map has no rival to measure it by.
+_USELESS_ERROR = 0.5  # Of the scene's distance.
 #: The largest maps that the weights are fitted on.
 FITTED_PLACES = 300
 
@@ -47,48 +50,61 @@ def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:
 
 
 def appearance_terms(site: Map, ranking: Ranking) -> dict[str, Doubles]:
-    """What the look alone says of each ranked place. A narrow view's landmarks say too little."""
+    """What the look alone says of each ranked place."""
     likeness = np.maximum(ranking.likeness, 0) + _LEAST_LIKENESS
+    best = int(likeness.argmax())
+    around = site.graph.around(int(ranking.places[best]), _ELSEWHERE)
+    is_beside = (ranking.places[:, None] == around).any(axis=1)
+    rival = likeness.max(where=~is_beside, initial=_LEAST_LIKENESS)
     standing = np.log(np.hypot(ranking.scores, 1))
     each = np.ones(len(likeness))
     return {
         "bias": each,
         "size": each * math.log(min(max(len(site), FEWEST_PLACES), FITTED_PLACES) / 100),
+        "look_alikes": each * site.header.look_alikes,
         "standing": standing,
         "standing_among_look_alikes": standing * site.header.look_alikes,
         "crowd": each * math.log(math.hypot(ranking.crowd, 1)),
-        "behind": np.log(likeness.max() / likeness),
+        "behind": np.log(likeness[best] / likeness),
+        "lead": np.log(likeness / np.where(is_beside, rival, likeness[best])).clip(max=_MOST_LEAD),
     }
 
 
 def terms_of(
-    site: Map, keyframe: Keyframe, found: Registration, kind: QueryKind = "panorama"
+    keyframe: Keyframe, found: Registration, look: Mapping[str, float], kind: QueryKind
 ) -> Terms:
-    """What a match says, for a query of this kind. `borne_out` is for the caller to fill in."""
+    """What a match says, beside the `appearance_terms` of its place.
+
+    `borne_out` is for the caller to fill in.
+    """
+    estimate, quality = found.estimate, keyframe.quality
+    is_sparse = kind == "panorama" and keyframe.features.is_sparse
+    parallax = min(estimate.parallax, 2.0 if is_sparse else 1.0)
+    missed = math.sqrt(found.missed)
+    error = min(estimate.error * keyframe.depths.typical, _USELESS_ERROR)
     terms = {
-        "bias": 1.0,
+        **look,
         "aligned": math.log1p(found.aligned),
-        "corner_share": found.corner_share,
-        # A long step hides much, so the same count then says more.
-        "parallax": min(found.estimate.parallax, 2.0 if keyframe.features.is_sparse else 1.0),
-        "borne_out": 0.0,
-    }
-    if kind == "panorama" and keyframe.features.is_sparse:
-        return "sparse", terms
-    # The share of the match that the keyframe's mirror image doesn't also reach.
-    distinct = max(1 - keyframe.quality.look_alike / (found.corner_share + 1e-3), 0.0)
-    terms |= {
-        "distinct": math.sqrt(found.aligned) * distinct,
         "corners": math.sqrt(found.corners),
-        "missed": math.sqrt(found.missed),
-        "share": found.share,  # Edges that align without their corners are a look-alike's.
+        "exactness": found.exactness,
+        "by_codes": float(found.consensus is not None),
+        "borne_out": 0.0,
+        "missed": missed,
         # Poor light hides edges and corners alike, but a look-alike lacks only the corners.
-        "missed_in_good_light": math.sqrt(found.missed) * found.share,
-        "look_alikes": site.header.look_alikes,
+        "missed_in_good_light": missed * found.share,
+        "missed_though_alike": missed * look["standing"],
+        # A long step hides much, so the same count then says more. But with no metres the answer
+        # is the place itself, which is then further off.
+        "parallax": parallax,
+        "parallax_with_no_metres": parallax * (not keyframe.is_metric),
+        "turn": 0.0 if kind != "forward" else abs(estimate.pose.yaw),
+        "error": error * keyframe.is_metric,
+        # What the keyframe's own neighbours showed of it.
+        "usual_score": quality.score,
+        "mirror_fit": quality.look_alike,
+        "unmeasured": float(keyframe.depths.guessed.sum()) / max(len(keyframe.depths.guessed), 1),
     }
-    if kind == "forward":
-        terms |= {"turn": abs(found.estimate.pose.yaw), "usual": keyframe.quality.score}
-    return "dense" if kind == "panorama" else kind, terms
+    return "sparse" if is_sparse else "dense" if kind == "panorama" else kind, terms
 
 
 def weighed(table: str, terms: Mapping[str, Any]) -> Any:

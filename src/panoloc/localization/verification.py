@@ -178,7 +178,7 @@ class _Search:
     def __init__(self, site: Map, query: Query, ranking: Ranking, chance: float) -> None:
         self._site, self._query, self.ranking = site, query, ranking
         self.hypotheses: dict[int, Hypothesis] = {}
-        self._looks = {} if query.kind == "panorama" else appearance_terms(site, ranking)
+        self._looks = appearance_terms(site, ranking)
         # In a larger map, a fit that is this good gains nothing from a wider search either.
         odds = max(chance, 1 / rivals(min(len(site), FITTED_PLACES)))
         self._enough = math.log(_SURE / min(odds, 1.0))
@@ -209,6 +209,7 @@ class _Search:
         self.ranking, likely = at_other_heights(
             self._site, self._query, self.ranking, RETRIED, hidden
         )
+        self._looks = appearance_terms(self._site, self.ranking)
         first = [fitted] * (self.hypotheses[fitted].evidence > 0)
         self.among(dict.fromkeys([*first, *likely]), FEWEST, by_codes=True)
 
@@ -235,8 +236,7 @@ class _Search:
         else:
             yaws = None if ranking.yaw is None else [float(ranking.yaw[at])]
             found = register_near(ours, theirs, near_pose(ours, query.features, depths, yaws))
-        table, terms = terms_of(self._site, keyframe, found, query.kind)
-        terms |= {name: float(each[at]) for name, each in self._looks.items()}
-        hypothesis = Hypothesis.of(keyframe, found, (table, terms))
+        look = {name: float(each[at]) for name, each in self._looks.items()}
+        hypothesis = Hypothesis.of(keyframe, found, terms_of(keyframe, found, look, query.kind))
         if at not in self.hypotheses or found.outdoes(self.hypotheses[at].found):
             self.hypotheses[at] = hypothesis

@@ -48,7 +48,7 @@ def align(
         )
     with edit(path, method) as site:
         if not site.keeps_views:
-            raise MapError(f"{site.path}: only a map that keeps all-round views can measure itself")
+            raise MapError(f"{site.path}: only a map that keeps views can measure itself")
         _measure_edges(site, progress)
         clues = Clues() if poses is None else _take_poses(site, expanded_path(os.fspath(poses)))
         find_poses(site, 0, clues)

@@ -18,7 +18,8 @@ from panoloc.registration.pairs import VIEW_STEP
 from panoloc.sources.source import spread
 
 _TRIALS, _FEWEST, _ENOUGH = 48, 8, 36
-_NEIGHBOURS = 4.0  # Distinct views.
+_LEAST = 0.4  # The least that any site with textured walls has shown.
+_NEIGHBOURS = 4.0  # Distinct views; half as many of sparse keyframes, whose views lie far apart.
 _CLOSER = 0.85  # The quantile of the trials that stands for the site.
 # A match is true within this share of the scene's distance, and so many radians.
 _SAME_SPOT, _SAME_WAY = 0.5, 0.35
@@ -31,21 +32,21 @@ def learn_look_alikes(
 
     def closest(number: int) -> float | None:
         own = site.keyframe(number)
-        hidden = site.graph.around(number, _NEIGHBOURS)
+        hidden = site.graph.around(number, _NEIGHBOURS / (1 + own.features.is_sparse))
         if len(hidden) == len(site):
             return None
         asked = query(number)
         ranking = retrieve(site, asked, hidden=hidden)
         seen = verify(site, asked, ranking, likeliest(ranking, FEWEST), widen=False)
         false = [each.found for each in seen.hypotheses.values() if not _is_true(site, each, own)]
-        return max((each.corner_share for each in false), default=0.0)
+        return max((each.exactness for each in false), default=0.0)
 
     if not site.keeps_views or 3 * len(places) < len(site):
         return
     tried = [places[at] for at in spread(len(places), _TRIALS)]
     if len(fits := [each for each in in_parallel(closest, tried) if each is not None]) >= _FEWEST:
         # A small map can show that its site has look-alikes, but not that it has none.
-        least = 0.0 if len(fits) >= _ENOUGH else USUAL_LOOK_ALIKES
+        least = _LEAST if len(fits) >= _ENOUGH else USUAL_LOOK_ALIKES
         site.set_header(look_alikes=max(float(np.quantile(fits, _CLOSER)), least))
 
 

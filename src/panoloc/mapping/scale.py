@@ -38,7 +38,7 @@ def scale_by_height(site: MapEditor, metres: float) -> None:
     """Of the largest part. The floor is the height at which the landmarks end abruptly."""
     check_length(metres)
     if not site.keeps_views:
-        raise MapError(f"{site.path}: only a map that keeps all-round views can measure itself")
+        raise MapError(f"{site.path}: only a map that keeps views can measure itself")
     numbers = np.flatnonzero(site.shape_parts() == 0)
     drops = []
     for number in numbers[spread(len(numbers), _FLOOR_VIEWS)].tolist():

@@ -14,8 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.geometry import Pose3D, wrap
-from panoloc.localization.confidence import rivals, terms_of, weighed
+from panoloc.localization.confidence import appearance_terms, rivals, terms_of, weighed
+from panoloc.localization.query import Query
+from panoloc.localization.ranking import rerank
 from panoloc.maps import Keyframe, Map
+from panoloc.registration.capture import Capture
 from panoloc.registration.depth import PAIR_ERROR, Depths, fuse_depths
 from panoloc.registration.far import Course
 from panoloc.registration.features import Features
@@ -42,7 +45,6 @@ _AS_ROLLED = 0.1  # Radians off its given course at which a forward step is meas
 # A pair whose scale is off the others' by this logarithm has a pose from a pass that disagrees.
 _ODD_SCALE = math.log(1.8)
 _SHARED = 6  # Landmarks that two steps must both measure, to compare their lengths.
-_MANY_LOOK_ALIKES = 0.25  # As in the most repetitive of the simulated buildings.
 _FADE = 1.2  # The inlier score falls by this share for each unit of parallax.
 
 
@@ -186,11 +188,14 @@ def measure_star(
 def confidence_in(site: Map, number: int, other: int) -> float:
     """Of the fix that another keyframe, as a query, would get from this one alone."""
     host = site.keyframe(number)
+    features = site.keyframe(other).features
     match = register_far if host.features.is_sparse else register
-    found = match(host.features, site.keyframe(other).features, host.depths)
-    table, terms = terms_of(site, host, found)
-    if "look_alikes" in terms:  # The site has yet to show how many it has.
-        terms["look_alikes"] = _MANY_LOOK_ALIKES
+    found = match(host.features, features, host.depths)
+    query = Query(Capture(features.coarse), site.header)
+    places = site.nearest(query.signature, site.method.shortlist, np.array([number, other]))
+    looks = appearance_terms(site, rerank(site, query, np.append(number, places)))
+    look = {name: float(each[0]) for name, each in looks.items()}
+    table, terms = terms_of(host, found, look, query.kind)
     odds = math.exp(weighed(table, terms)) / rivals(len(site))
     return odds / (1 + odds)
 
@@ -198,10 +203,11 @@ def confidence_in(site: Map, number: int, other: int) -> float:
 def _look_alike(site: Map, host: Keyframe, depths: Depths, other: int) -> float:
     """How well a neighbour's mirror image fits. It has the site's shapes, but not its detail."""
     view = site.keyframe(other).features.view
-    if host.features.is_sparse:
-        return 0.0
     image, mask = view.image[:, ::-1].copy(), view.mask[:, ::-1].copy()
     mirrored = Features(View(image, mask, view.extent), host.features.search)
+    if host.features.is_sparse:  # Few landmarks are tried from far off, so their count says more.
+        found = register_far(host.features, mirrored, depths)
+        return math.sqrt(found.aligned / max(len(depths.mean), 1))
     found = register_near(host.features, mirrored, near_pose(host.features, mirrored, depths))
     return (found.score + found.share) / 2
 

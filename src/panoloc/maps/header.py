@@ -27,7 +27,7 @@ _KEY_TYPES = (np.float32, np.float64, np.int8)
 # What a place takes at the least, besides its key: its number, and its record.
 _PLACE_BYTES = 32
 #: Until a map has learned its own: the median of the sites tried.
-USUAL_LOOK_ALIKES = 0.12
+USUAL_LOOK_ALIKES = 0.55
 
 
 class TooLargeError(ValueError):
@@ -95,7 +95,7 @@ class Header:
         search: The raster of the patch search; None in a map that keeps no views.
         detail: The raster of the detailed views, if it keeps any.
         self_test_error: The median error, in metres, of places located from their neighbours.
-        look_alikes: The share of its corners that a place here may have in common with another.
+        look_alikes: How exactly the landmarks of a place here may align with those of another.
     """
 
     camera: Camera

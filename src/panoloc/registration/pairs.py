@@ -65,7 +65,7 @@ class Registration(NamedTuple):
         corners, missed: The weight of the clear corners among the first, and the count of those
             tried that didn't align at all. Look-alike places share edges, but few corners.
         corner_share: As `share`, for corners alone.
-        fits: (landmarks,) How well each aligned and agrees with the pose, from 0 to 1.
+        exactness: How well the usual one of those that aligned did so, from 0 to 1.
         consensus: For a match by codes, the score of the consensus; else None.
     """
 
@@ -76,7 +76,7 @@ class Registration(NamedTuple):
     corners: float = 0.0
     missed: float = 0.0
     corner_share: float = 0.0
-    fits: Floats | None = None
+    exactness: float = 0.0
     consensus: float | None = None
 
     @property
@@ -274,7 +274,7 @@ def refine(
         corners=fitting,
         missed=float(corners @ (matches.seen[0, SCORE] == 0)),
         corner_share=fitting / (float(corners.sum()) + 6),
-        fits=fine.inliers,
+        exactness=float(fine.inliers @ fine.inliers) / (aligned + 3),
     )
 
 

@@ -122,7 +122,7 @@ class Video(Source):
 
     def _stamp(self, picture: Picture) -> float | None:
         stamp = picture.stored.best_effort_timestamp
-        return None if stamp is None else (stamp - self._first_stamp) * self._tick
+        return None if stamp is None else round((stamp - self._first_stamp) * self._tick, 9)
 
     def _sample_encoded(self, n: int) -> Generator[Encoded]:
         """A video seeks by time, so these frames' numbers are exact only at a steady rate."""
