@@ -17,6 +17,8 @@ from panoloc.registration.pairs import VIEW_STEP
 
 _CANDIDATES = 20  # Papers on place recognition give recall at N up to this.
 _TRUSTED = 0.0  # The evidence from which a hypothesis' pose is worth having.
+# Beside one with so much more evidence, it is not; unless it has the second figure itself.
+_OUTDONE, _SURE = 4.0, 4.0
 _STICKY = 0.04  # A place is left only for one nearer by this share of the scene's distance.
 _LOOK = 8  # The power of its likeness that tells the nearest of some forward views, on real routes.
 _LONE_ERROR = 1.0  # Metres: the uncertainty at a place with no edge, so no spacing to go by.
@@ -45,7 +47,8 @@ def fuse(
     ranking, time = seen.ranking, seen.query.time
     order = np.lexsort((-ranking.similarity, -seen.evidence, -belief))
     best = int(order[0])
-    trusted = {at: h for at, h in seen.hypotheses.items() if at == best or h.evidence > _TRUSTED}
+    least = min(max(seen.evidence[best] - _OUTDONE, _TRUSTED), _SURE)
+    trusted = {at: h for at, h in seen.hypotheses.items() if at == best or h.evidence > least}
     strongest = max(map(_strength, trusted.values()), default=0.0)
     poses = {
         at: PoseHypothesis.of(h.keyframe, h.found.estimate, strongest / _strength(h))

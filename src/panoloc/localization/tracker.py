@@ -19,6 +19,7 @@ from panoloc.localization.ranking import Doubles, retrieve
 from panoloc.localization.smoothing import Smoother
 from panoloc.localization.verification import (
     BESIDE,
+    Hypothesis,
     Observation,
     likeliest,
     verify,
@@ -37,6 +38,7 @@ _JOLT = 0.35  # A panorama less like the last than this is more than a quick ste
 # How many places are compared because the robot is believed to be there, or to be going there.
 _HELD, _FAVOURED = 4, 20
 _FOLLOWS = 3 * BESIDE  # Distinct views from one frame to the next, beyond which a track is new.
+_TURNED_ROUND = 0.01  # The chance of over a third of a turn from one frame to the next.
 _STANDING = 1e-4  # Metres of odometry.
 _LEAST_AGREEMENT = 0.02  # Odometry can't see the robot being carried, so it rules no place out.
 _LONGEST_GAP = 8.0  # Usual intervals between counted views. After more, pace tells little.
@@ -76,6 +78,7 @@ class Tracker:
         self._time: float | None = None
         self._interval = math.inf
         self._up = UP
+        self._heading: float | None = None
         self._credit = Credit()
         self._likeliest: int | None = None
         self._smoother = Smoother()
@@ -110,7 +113,7 @@ class Tracker:
         if len(places) > len(prior.places):
             prior = self._with_odometry(forecast.over(places, jolted), step)
 
-        odds = prior.mass * np.exp(seen.evidence)
+        odds = prior.mass * np.exp(seen.evidence) * self._facing(seen)
         posterior = odds / (odds.sum() + forecast.unmapped)
         novelty = (_SAME - ranking.familiarity) / (_SAME - _DISTINCT) if self._counted else 1.0
         if novelty < 1 and not query.blank:
@@ -131,6 +134,16 @@ class Tracker:
             self._moved = query
         self._remember(fix, seen)
         return Tracked(self._smoother.update(fix, step), seen)
+
+    def _facing(self, seen: Observation) -> Doubles:
+        """Less than 1 for the places where the robot would have turned right round. An aisle looks
+        much the same both ways, and the belief in a place says nothing of the heading."""
+        chances = np.ones(len(seen.evidence))
+        if self._heading is not None and seen.query.kind == "panorama":
+            for at, each in seen.hypotheses.items():
+                if each.keyframe.place.source and math.cos(_heading(each) - self._heading) < -0.5:
+                    chances[at] = _TURNED_ROUND
+        return chances
 
     def _credited(self, seen: Observation, belief: Doubles, *, is_new: bool) -> Doubles:
         """The belief, less the chance that all of the track was a look-alike's."""
@@ -169,11 +182,12 @@ class Tracker:
         self._counted, self._belief, self._forecast = query, belief, Forecast(self.map, belief)
 
     def _remember(self, fix: Fix, seen: Observation) -> None:
-        self._place = fix.place
+        self._place, self._heading = fix.place, None
         for hypothesis in seen.hypotheses.values():
             if hypothesis.keyframe.place.number == fix.place:
                 view = hypothesis.keyframe.pose.rotation @ hypothesis.found.estimate.pose.rotation
                 self._up = direction(view[2] @ seen.query.capture.rotation)
+                self._heading = _heading(hypothesis)
 
     def _stands(self, query: Query, step: Pose | None) -> bool:
         """By odometry or parallax, since passers-by change the view as much as moving does."""
@@ -203,3 +217,7 @@ class Tracker:
                 reach = error + (self.map.graph.spacing(int(places[at])) or 0.0) + 1e-9
                 agreement[at] += math.exp(-0.5 * (pose.distance_to(there) / reach) ** 2)
         return Belief(places, mass * agreement * (mass.sum() / (mass @ agreement)), prior.pace)
+
+
+def _heading(hypothesis: Hypothesis) -> float:
+    return hypothesis.keyframe.pose.yaw + hypothesis.found.estimate.pose.yaw

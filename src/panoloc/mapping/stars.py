@@ -45,6 +45,7 @@ _AS_ROLLED = 0.1  # Radians off its given course at which a forward step is meas
 # A pair whose scale is off the others' by this logarithm has a pose from a pass that disagrees.
 _ODD_SCALE = math.log(1.8)
 _SHARED = 6  # Landmarks that two steps must both measure, to compare their lengths.
+_MUCH = 1.5  # A ratio of lengths, or of parallaxes, that no error of measurement explains.
 _FADE = 1.2  # The inlier score falls by this share for each unit of parallax.
 
 
@@ -141,6 +142,8 @@ def measure_star(
     lengths = {
         n: math.hypot(*step[:3]) for n, step in steps.items() if n in usable and any(step[:3])
     }
+    for n in _repeats(lengths, {n: usable[n].parallax for n in lengths}):
+        del usable[n], lengths[n]
     guess = Depths.unknown(host.features.landmarks.rays)
     pair_error = PAIR_ERROR
     if lengths:
@@ -183,6 +186,19 @@ def measure_star(
         misfits,
         _look_alike(site, host, depths, next(iter(usable), number)),
     )
+
+
+def _repeats(lengths: Mapping[int, float], parallaxes: Mapping[int, float]) -> list[int]:
+    """The steps that show far less parallax than one much shorter does. They have matched one
+    shelf or door with the next, which then seems not to have moved."""
+    return [
+        n
+        for n, length in lengths.items()
+        if any(
+            _MUCH * lengths[other] < length and parallaxes[other] > _MUCH * parallaxes[n]
+            for other in lengths
+        )
+    ]
 
 
 def confidence_in(site: Map, number: int, other: int) -> float:
