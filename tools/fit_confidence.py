@@ -42,7 +42,7 @@ NEAR, TURNED = 0.9, 0.35
 #: Keeps weights small where the data would let them grow without end.
 RIDGE = 0.05
 #: Real images are fewer than simulated ones, so each counts for more.
-REAL_COUNTS = 2.0
+REAL_COUNTS = 4.0
 #: Terms that can only speak for a place, and only against it. With a free sign, a weight would
 #: learn which data set an image is from.
 FOR = {"aligned", "corners", "lead", "borne_out"}

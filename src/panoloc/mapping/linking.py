@@ -264,9 +264,10 @@ class Linker:
         if seen and seen.score >= (CHANCE_SCORE if chosen.source.thin else self._clear):
             # One view at two spots is a look-alike, or a camera that froze.
             is_stuck = seen.parallax < LEAST_PARALLAX and views is not None and views > 0.5
-            is_doubtful = seen.contradicts or (not chosen.is_ordered and self._is_doubtful(pair))
-            if is_stuck or not (chosen.is_drive or (seen.is_in_sight and not is_doubtful)):
+            if is_stuck or not (chosen.is_drive or (seen.is_in_sight and not seen.contradicts)):
                 return None
+            if not chosen.is_ordered and max(self._confidences(pair)) < MIN_CONFIDENCE:
+                return self._neighbour(pair)
             return self._edge(pair, Kind.DRIVEN, span)
         is_close = views is not None and views <= 1.5 and not chosen.is_sparse
         # A forward camera that faces a bare wall has driven on all the same.
@@ -291,21 +292,24 @@ class Linker:
         best = max(sides, key=lambda side: self._measured[side].score, default=None)
         if best is None or self._measured[best].score < CLEAR_SCORE:
             return None
-        if self._is_doubtful(pair, MIN_CONFIDENCE if self._chosen.is_sparse else _BEYOND_TWINS):
+        sure = self._confidences(pair)
+        is_doubtful = max(sure) < (MIN_CONFIDENCE if self._chosen.is_sparse else _BEYOND_TWINS)
+        # Confidence allows for a stranger's photo, but one of a tour does have neighbours. So even
+        # odds, over both ends, will do for the shape. A robot's way needs more.
+        if is_doubtful and not (self._chosen.is_sparse and sum(sure) > 1):
             return None
         if self._measured[best].parallax < LEAST_PARALLAX and span > 0.5 and length is not None:
             return None
         if self._chosen.is_drive and apart < 3:  # A short cut along the drive, which nobody drove.
             return self._edge(best, Kind.NEIGHBOUR, apart)._replace(drivable=False)
-        return self._edge(best, Kind.NEIGHBOUR, span)
+        edge = self._edge(best, Kind.NEIGHBOUR, span)
+        return edge._replace(drivable=False) if is_doubtful else edge
 
-    def _is_doubtful(self, pair: Pair, least: float = MIN_CONFIDENCE) -> bool:
-        """Photos of two like rooms match too, and with no poses nothing else tells them apart."""
-        return (
-            not self._chosen.is_drive
-            and self._length(pair) is None
-            and all(confidence_in(self._site, *side) < least for side in (pair, pair[::-1]))
-        )
+    def _confidences(self, pair: Pair) -> list[float]:
+        """Of each end in the other. With no poses, nothing else tells two like rooms apart."""
+        if self._chosen.is_drive or self._length(pair) is not None:
+            return [1.0, 1.0]
+        return [confidence_in(self._site, *side) for side in (pair, pair[::-1])]
 
     def _edge(self, pair: Pair, kind: Kind, span: float | None = None) -> Edge:
         """From what each end measured of the other."""
