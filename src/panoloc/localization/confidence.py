@@ -78,7 +78,7 @@ def terms_of(
     `borne_out` is for the caller to fill in.
     """
     estimate, quality = found.estimate, keyframe.quality
-    if kind == "forward" and estimate is found.rough:  # Too little aligned to tell, as at night.
+    if kind == "forward" and not found.is_refined:  # Too little aligned to tell, as at night.
         return "unverified", dict(look)
     is_sparse = kind == "panorama" and keyframe.features.is_sparse
     parallax = min(estimate.parallax, 2.0 if is_sparse else 1.0)

@@ -21,6 +21,7 @@ _TRUSTED = 0.0  # The evidence from which a hypothesis' pose is worth having.
 _OUTDONE, _SURE = 4.0, 4.0
 _STICKY = 0.04  # A place is left only for one nearer by this share of the scene's distance.
 _LOOK = 8  # The power of its likeness that tells the nearest of some forward views, on real routes.
+_ANOTHER_ROOM = 1.0  # A step as long as the scene is far.
 _LONE_ERROR = 1.0  # Metres: the uncertainty at a place with no edge, so no spacing to go by.
 _UNMEASURED_TURN = 0.2  # Radians: the error of a yaw from appearance alone, or of a level camera.
 
@@ -49,6 +50,8 @@ def fuse(
     best = int(order[0])
     least = min(max(seen.evidence[best] - _OUTDONE, _TRUSTED), _SURE)
     trusted = {at: h for at, h in seen.hypotheses.items() if at == best or h.evidence > least}
+    if seen.query.kind == "forward":  # A narrow view's few patches fit any pose by luck.
+        trusted = {at: h for at, h in trusted.items() if h.found.is_refined}
     strongest = max(map(_strength, trusted.values()), default=0.0)
     poses = {
         at: PoseHypothesis.of(h.keyframe, h.found.estimate, strongest / _strength(h))
@@ -56,9 +59,9 @@ def fuse(
         if h.keyframe.is_metric
     }
     beside = _one_answer(site, ranking, best, trusted, poses)
-    confidence = min(1.0, float(belief[beside].sum()))
-    if best in poses:  # With no depths to go by, the right place may still leave the pose open.
-        confidence *= -math.expm1(-((poses[best].distance / (poses[best].error + 1e-9)) ** 2))
+    confidence = min(1.0, float(belief[beside].sum())) * _tells_where(
+        site, seen, best, trusted, poses
+    )
     if confidence < min_confidence:
         mapped = Reason.AMBIGUOUS if belief.sum() > 0.5 or seen.query.is_bare else Reason.UNMAPPED
         reason = Reason.BLANK if seen.query.blank else mapped
@@ -78,7 +81,7 @@ def fuse(
     elif trusted and seen.query.kind != "forward":  # Whose depths are too rough to compare steps.
         apart = {at: h.found.estimate.parallax for at, h in trusted.items()}
     else:  # A place is left for one that is a third likelier.
-        weights = belief * np.maximum(ranking.likeness, 0.01) ** (_LOOK if trusted else 0)
+        weights = belief * np.maximum(ranking.likeness, 0.01) ** (_LOOK if seen.hypotheses else 0)
         apart = {
             at: -0.14 * math.log(weights[at] + 1e-300) for at in np.flatnonzero(beside).tolist()
         }
@@ -95,6 +98,29 @@ def fuse(
         fused,
         Fix(confidence, candidates[0].place, candidates=candidates, time=time),
     )
+
+
+def _tells_where(
+    site: Map,
+    seen: Observation,
+    best: int,
+    trusted: Mapping[int, Hypothesis],
+    poses: Mapping[int, PoseHypothesis],
+) -> float:
+    """The chance that the answer is of use, if the best place is the right one."""
+    if best in poses:  # With no depths to go by, the pose may still be open.
+        return -math.expm1(-((poses[best].distance / (poses[best].error + 1e-9)) ** 2))
+    if best in trusted and not trusted[best].keyframe.features.is_sparse:
+        # With no metres the place is the answer, and it may have been seen from the next room.
+        nearest = min(each.found.estimate.parallax for each in trusted.values())
+        return 1 / (1 + (nearest / _ANOTHER_ROOM) ** 8)
+    if seen.query.kind == "forward" and seen.hypotheses and not trusted and site.has_poses:
+        # The look alone gives no heading before a bare wall; nor in a bend, where the next place
+        # faces another way.
+        links = site.links(int(seen.ranking.places[best]))
+        if seen.query.is_bare or any(abs(link.turn) > _UNMEASURED_TURN for link in links):
+            return 0.5
+    return 1.0
 
 
 def _finest(hypotheses: dict[int, Hypothesis]) -> dict[int, Hypothesis]:

@@ -295,8 +295,10 @@ class Linker:
         sure = self._confidences(pair)
         is_doubtful = max(sure) < (MIN_CONFIDENCE if self._chosen.is_sparse else _BEYOND_TWINS)
         # Confidence allows for a stranger's photo, but one of a tour does have neighbours. So even
-        # odds, over both ends, will do for the shape. A robot's way needs more.
-        if is_doubtful and not (self._chosen.is_sparse and sum(sure) > 1):
+        # odds, over both ends, will do for the shape, though not for a robot's way. A short step
+        # has no excuse for a poor match: it is the same window in another room.
+        is_long = self._measured[best].parallax > 2 * VIEW_STEP
+        if is_doubtful and not (self._chosen.is_sparse and is_long and sum(sure) > 1):
             return None
         if self._measured[best].parallax < LEAST_PARALLAX and span > 0.5 and length is not None:
             return None

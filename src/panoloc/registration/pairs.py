@@ -80,12 +80,16 @@ class Registration(NamedTuple):
     consensus: float | None = None
 
     @property
+    def is_refined(self) -> bool:
+        """Whether enough landmarks aligned on the image."""
+        return self.estimate is not self.rough
+
+    @property
     def score(self) -> float:
         """The inlier score, on the scale of the patch search."""
-        if self.rough.prior.aside < math.inf and self.estimate is self.rough:
-            return min(
-                self.rough.score, CHANCE_SCORE / 2
-            )  # A forward view's few patches fit by luck.
+        if self.rough.prior.aside < math.inf and not self.is_refined:
+            # A forward view's few patches fit by luck.
+            return min(self.rough.score, CHANCE_SCORE / 2)
         if self.consensus is None:
             return max(self.rough.score, self.estimate.score)
         # Few landmarks are in sight of both views, so what counts is that enough of them align.
@@ -235,7 +239,7 @@ def register_far(
 
 def refine_again(reference: Features, other: Features, found: Registration) -> Registration:
     """A start from few matches brings only some landmarks into reach, and a refined one more."""
-    if found.estimate is found.rough:
+    if not found.is_refined:
         return found
     return refine(reference, other, found.estimate, found.rough)
 

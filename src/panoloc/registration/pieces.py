@@ -64,7 +64,7 @@ def register_photo(
         piece, photo, register_near(piece, photo, near_pose(piece, photo, own, start=start))
     )
     estimate = found.estimate
-    if photo.guesses_focal and found.estimate is not found.rough:
+    if photo.guesses_focal and found.is_refined:
         estimate = _over_focal_lengths(estimate)
     return found._replace(estimate=_turned(estimate, turn), rough=_turned(found.rough, turn))
 
@@ -83,7 +83,7 @@ def register_resected(
     rough = solve(none, depths, prior, leeway=0.0)._replace(inliers=1 - depths.guessed)
     found = refine_again(panorama, photo, refine(panorama, photo, rough))
     estimate = found.estimate
-    if estimate is rough:
+    if not found.is_refined:
         estimate = rough._replace(inliers=0 * rough.inliers)
     elif photo.guesses_focal:
         estimate = _over_focal_lengths(estimate)
