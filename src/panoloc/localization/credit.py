@@ -13,6 +13,7 @@ from collections import deque
 _STRETCH = 8  # Distinct views.
 _LENGTH = 1.2  # The power of its length that multiplies a stretch's odds.
 _MOST = 9.0  # The odds that one view counts for, and that a track can save up for bare stretches.
+_MOST_USUAL = 14.0  # Where true places give such odds, a poor view is soon suspect.
 _ENTERING = 3.0  # What a robot that was off the map must make up.
 _SHORTFALL = 4.0  # The most that a stretch loses for falling short of the usual odds.
 # Each view costs saved credit so much, and so much more for each unit past the usual scatter by
@@ -47,7 +48,7 @@ class Credit:
             self._views.clear()
             self._saved = -math.inf
         # A bare view falls short too, but only for want of anything to match.
-        odds = min(odds, _MOST)
+        odds, in_full = min(odds, _MOST), min(odds, _MOST_USUAL)
         usual = (self._usual or 0.0) * min(missed / _MANY_MISSED, 1.0)
         # A repeated view takes the place of the one that it repeats.
         total, best = 0.0, -math.inf
@@ -55,18 +56,18 @@ class Credit:
             [odds, *reversed(list(self._views)[: None if is_new else -1])], 1
         ):
             total += each
-            shortfall = min(max(usual - total / count, 0.0), _SHORTFALL)
+            shortfall = min(max(min(usual, _MOST) - total / count, 0.0), _SHORTFALL)
             best = max(best, total / count + _LENGTH * math.log(count) - shortfall)
-        fade = _FADE + _SHORT_FADE * max(usual - max(odds, -_SCATTER) - _SCATTER, 0.0)
+        fade = _FADE + _SHORT_FADE * max(usual - max(in_full, -_SCATTER) - _SCATTER, 0.0)
         credit = max(best - _ENTERING * self._off_map, self._saved - fade * is_new)
         self._saved = min(credit, _MOST)
         chance = (1 + math.tanh(credit / 2)) / 2
         if is_new:
-            self._learn(odds, chance, off_map)
+            self._learn(in_full, chance, off_map)
         return chance
 
     def _learn(self, odds: float, chance: float, off_map: float) -> None:
-        self._views.append(odds)
+        self._views.append(min(odds, _MOST))
         # Only a track that has earned its credit says that the robot is back on the map.
         self._off_map += (max(off_map, self._off_map * (1 - chance)) - self._off_map) / _LEAVING
         if chance > _TRUSTED:

@@ -125,6 +125,8 @@ class Tracker:
                 query, Belief(places[rising], posterior[rising], prior.pace[rising]), forecast.steps
             )
         if seen.hypotheses:
+            believed = seen.hypotheses.get(int(posterior.argmax()))
+            self._heading = _heading(believed) if believed else None
             posterior = self._credited(seen, posterior, is_new=novelty >= 1)
         fix = fuse(self.map, seen, posterior, self.min_confidence, self._place)
         changed = None not in (fix.place, self._place) and fix.place != self._place
@@ -182,12 +184,11 @@ class Tracker:
         self._counted, self._belief, self._forecast = query, belief, Forecast(self.map, belief)
 
     def _remember(self, fix: Fix, seen: Observation) -> None:
-        self._place, self._heading = fix.place, None
+        self._place = fix.place
         for hypothesis in seen.hypotheses.values():
             if hypothesis.keyframe.place.number == fix.place:
                 view = hypothesis.keyframe.pose.rotation @ hypothesis.found.estimate.pose.rotation
                 self._up = direction(view[2] @ seen.query.capture.rotation)
-                self._heading = _heading(hypothesis)
 
     def _stands(self, query: Query, step: Pose | None) -> bool:
         """By odometry or parallax, since passers-by change the view as much as moving does."""
