@@ -325,7 +325,9 @@ class Linker:
                 np.trace(each.covariance[:3, :3]) / each.parallax**2 for each in (there, back)
             )
         drivable = kind == Kind.DRIVEN or (
-            there.is_in_sight and (not self._chosen.is_drive or self._touches(pair, there.pose))
+            there.is_in_sight
+            and (back is None or back.is_in_sight or back.score < CLEAR_SCORE)
+            and (not self._chosen.is_drive or self._touches(pair, there.pose))
         )
         span = max(min(there.parallax / VIEW_STEP, 1.0) if span is None else span, LEAST_SPAN)
         length = self._length(pair)

@@ -45,6 +45,11 @@ _AS_ROLLED = 0.1  # Radians off its given course at which a forward step is meas
 # A pair whose scale is off the others' by this logarithm has a pose from a pass that disagrees.
 _ODD_SCALE = math.log(1.8)
 _SHARED = 6  # Landmarks that two steps must both measure, to compare their lengths.
+_MANY_LOOK_ALIKES = 0.8  # As in the most repetitive of the simulated buildings.
+_EACH_SIDE = 3.0  # Inliers. Fewer fit by chance.
+# Shares of the scene's distance: half of a robot's width; and how far below the camera a landmark
+# is not yet the floor.
+_WAY, _BELOW = 0.04, 0.2
 _MUCH = 1.5  # A ratio of lengths, or of parallaxes, that no error of measurement explains.
 _FADE = 1.2  # The inlier score falls by this share for each unit of parallax.
 
@@ -67,11 +72,9 @@ class Measurement(NamedTuple):
 
     @classmethod
     def of(cls, estimate: PoseEstimate, score: float) -> Measurement:
-        typical, pose, rays = estimate.depths.typical, estimate.pose, estimate.matches.reference
+        typical, pose = estimate.depths.typical, estimate.pose
         units = np.repeat([typical, 1], 3)
-        across = (rays[1] * pose.x - rays[0] * pose.y) / (math.hypot(pose.x, pose.y) + 1e-12)
-        sides = min(estimate.inliers[across > 0].sum(), estimate.inliers[across < 0].sum())
-        in_sight = bool(sides >= 1) or estimate.parallax < _BASELINE
+        in_sight = estimate.parallax < _BASELINE or _is_clear(estimate)
         return cls(
             pose.scaled(typical),
             estimate.covariance * np.outer(units, units),
@@ -108,6 +111,19 @@ class Star(NamedTuple):
     score: float | None
     misfits: list[float]
     look_alike: float
+
+
+def _is_clear(estimate: PoseEstimate) -> bool:
+    """Whether both views see past each side of the line between them, and nothing stands on it."""
+    (x, y, z), depths = estimate.matches.reference, estimate.depths
+    step = complex(estimate.pose.x, estimate.pose.y) * depths.typical
+    along = (x + 1j * y) * abs(step) / (step + 1e-12)
+    sides = estimate.inliers[along.imag > 0].sum(), estimate.inliers[along.imag < 0].sum()
+    far = depths.typical / (depths.mean + 1e-9)
+    points, heights = along * far, z * far
+    is_between = (depths.guessed == 0) & (points.real > 0) & (points.real < abs(step))
+    in_the_way = is_between & (abs(points.imag) < _WAY) & (heights > -_BELOW) & (heights < _WAY)
+    return bool(min(sides) >= _EACH_SIDE and in_the_way.sum() < 2)
 
 
 def at_usual_step(score: float, parallax: float) -> float:
@@ -211,6 +227,9 @@ def confidence_in(site: Map, number: int, other: int) -> float:
     places = site.nearest(query.signature, site.method.shortlist, np.array([number, other]))
     looks = appearance_terms(site, rerank(site, query, np.append(number, places)))
     look = {name: float(each[0]) for name, each in looks.items()}
+    if not host.features.is_sparse:  # The site has yet to show how many look-alikes it has.
+        look["look_alikes"] = _MANY_LOOK_ALIKES
+        look["standing_among_look_alikes"] = look["standing"] * _MANY_LOOK_ALIKES
     table, terms = terms_of(host, found, look, query.kind)
     odds = math.exp(weighed(table, terms)) / rivals(len(site))
     return odds / (1 + odds)
