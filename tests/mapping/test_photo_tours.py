@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import panoloc
-from panoloc.simulation import Optics, Rig
+from panoloc.simulation import Optics, Rig, warehouse
 
 
 @pytest.fixture(scope="module")
@@ -50,3 +50,18 @@ def test_a_photo_from_elsewhere_gets_no_fix(tour, floor):
     rig = Rig(floor.world, tour.rig.optics)
     for query in floor.queries[:3]:
         assert panoloc.Locator(tour.site).locate(rig.image(query.pose)).reason == "unmapped"
+
+
+def test_ordinary_photos_are_located_between_the_shots(tour, drive):
+    rig, locator = Rig(tour.world, Optics("forward")), panoloc.Locator(tour.site)
+    poses = [frame.pose for frame in drive.frames[5::16]]
+    fixes = [locator.locate(rig.image(pose)) for pose in poses]
+    misses = [f.pose.distance_to(true) for f, true in zip(fixes, poses, strict=True) if f.pose]
+    assert len(misses) > len(poses) / 2 and np.median(misses) < 0.1 and max(misses) < 1
+
+
+def test_photos_in_order_along_a_narrow_aisle_stay_joined(tmp_path):
+    world = warehouse(seed=0)
+    images = [Rig(world).image(pose) for pose in world.tour(0.4)[:30]]
+    with panoloc.build(images, tmp_path / "site.map") as site:
+        assert not site.shape_parts().any()

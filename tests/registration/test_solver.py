@@ -157,3 +157,15 @@ def test_consensus_finds_a_long_step_among_false_matches(step):
     score, yaw, way = agreed(0.6)
     assert abs(wrap(yaw - step.yaw)) < 0.03 and way @ unit(step.position) > math.cos(0.08)
     assert score > 4 * agreed(1.0)[0]
+
+
+@pytest.mark.parametrize("longer", [0.5, 1.5])
+def test_depths_still_point_at_their_matches_after_the_length_has_changed(longer):
+    rays, depths = scene(np.random.default_rng(0))
+    there = seen_from(STEP, rays, depths)
+    start, fitted = STEP.scaled(longer), (depths / longer).astype(np.float32)
+    guess = Depths.unknown(rays.astype(np.float32), 0.3)
+    found = solve(matched(rays, there), guess, Prior(start), start, fitted, leeway=0.0009)
+    assert abs(math.log(found.parallax / (longer * 0.3 * math.hypot(*STEP[:3])))) > 0.1
+    predicted = seen_from(found.pose, rays, found.fitted + 1e-9)
+    assert np.median(np.linalg.norm(predicted - there, axis=0)) < SIGMA
