@@ -16,11 +16,13 @@ import numpy as np
 from panoloc.geometry import Pose3D, wrap
 from panoloc.localization.fix import MIN_CONFIDENCE
 from panoloc.mapping import neighbours
-from panoloc.mapping.loops import TOUCH, Revisit
+from panoloc.mapping.doubts import confidence_in
+from panoloc.mapping.loops import Revisit
+from panoloc.mapping.measurements import CLEAR_SCORE, TOUCH, Measurement
 from panoloc.mapping.neighbours import Doubles, Pair
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.selection import Selection
-from panoloc.mapping.stars import CLEAR_SCORE, Measurement, Star, confidence_in, measure_star
+from panoloc.mapping.stars import Star, measure_star
 from panoloc.maps import Edge, Kind, MapEditor
 from panoloc.maps.edges import LEAST_SPAN, direction_of
 from panoloc.maps.keyframes import Quality
@@ -281,7 +283,7 @@ class Linker:
         if not self._site.keeps_views:
             return (
                 self._unmeasured(pair, Kind.NEIGHBOUR, span)
-                if _look_alike(self._site, *pair)
+                if _have_near_keys(self._site, *pair)
                 else None
             )
         sides = [
@@ -396,7 +398,7 @@ def _median(values: Iterable[float | None], default: float) -> float:
     return statistics.median([value for value in values if value is not None] or [default])
 
 
-def _look_alike(site: MapEditor, one: int, other: int) -> bool:
+def _have_near_keys(site: MapEditor, one: int, other: int) -> bool:
     """Whether two places' keys are nearer each other than most decoys are."""
     key, beside = site.index.keys(np.array([one, other])).astype(np.float32)
     return bool(

@@ -15,8 +15,8 @@ from panoloc.localization.query import Query
 from panoloc.localization.ranking import Doubles, Ranking, rerank, retrieve
 from panoloc.localization.tracker import Tracker
 from panoloc.localization.verification import BESIDE, FEWEST, RETRIED, likeliest, verify
+from panoloc.mapping.measurements import TOUCH, at_usual_step
 from panoloc.mapping.parallel import in_parallel
-from panoloc.mapping.stars import at_usual_step
 from panoloc.maps import Map
 from panoloc.maps.graph import Numbers
 from panoloc.maps.map import NO_PLACES
@@ -25,8 +25,6 @@ from panoloc.registration.pairs import VIEW_STEP
 
 type Queries = Callable[[int], Query]
 
-#: Two drives touch if they come within this share of the scene's distance.
-TOUCH = 0.12
 _IDENTICAL = 0.985  # A view this like a place is that place's own, whatever came before it.
 _REACH = 2.5 * VIEW_STEP  # A loop closes within this share of the scene's distance.
 # Shares of the score of a place's own neighbours: that a view in the same light reaches, and that

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from panoloc.cameras import Mounting
 from panoloc.errors import SourceError
 from panoloc.geometry import wrap
+from panoloc.mapping.measurements import CLEAR_SCORE
 from panoloc.mapping.neighbours import along, usual_spacing
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.selection import Selection, features_of
 from panoloc.mapping.spool import Spool
-from panoloc.mapping.stars import CLEAR_SCORE
 from panoloc.phrases import option
 from panoloc.registration.pairs import (
     CHANCE_SCORE,

@@ -11,87 +11,31 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from panoloc.geometry import Pose3D, wrap
-from panoloc.localization.confidence import appearance_terms, rivals, terms_of, weighed
-from panoloc.localization.query import Query
-from panoloc.localization.ranking import rerank
+from panoloc.mapping.doubts import mirror_fit
+from panoloc.mapping.measurements import BASELINE, CLEAR_SCORE, Measurement, at_usual_step
 from panoloc.maps import Keyframe, Map
-from panoloc.registration.capture import Capture
 from panoloc.registration.depth import PAIR_ERROR, Depths, fuse_depths
 from panoloc.registration.far import Course
-from panoloc.registration.features import Features
 from panoloc.registration.pairs import (
     FEW_CORNERS,
     LEAST_PARALLAX,
     VIEW_STEP,
     Registration,
-    near_pose,
     register,
     register_along,
     register_far,
-    register_near,
 )
 from panoloc.registration.solver import PoseEstimate, Prior, solve
-from panoloc.view import View
 
-#: Views with this inlier score show the same place.
-CLEAR_SCORE = 0.24
-_BASELINE = 0.04  # A shorter step, as a share of the scene's distance, measures no depth.
 # Radians by which a step's direction and yaw may differ between poses and views.
 _OFF_COURSE, _OFF_YAW = 0.7, 0.25
 _AS_ROLLED = 0.1  # Radians off its given course at which a forward step is measured again.
 # A pair whose scale is off the others' by this logarithm has a pose from a pass that disagrees.
 _ODD_SCALE = math.log(1.8)
 _SHARED = 6  # Landmarks that two steps must both measure, to compare their lengths.
-_MANY_LOOK_ALIKES = 0.8  # As in the most repetitive of the simulated buildings.
-_EACH_SIDE = 3.0  # Inliers. Fewer fit by chance.
-# Shares of the scene's distance: half of a robot's width; and how far below the camera a landmark
-# is not yet the floor.
-_WAY, _BELOW = 0.04, 0.2
 _MUCH = 1.5  # A ratio of lengths, or of parallaxes, that no error of measurement explains.
-_FADE = 1.2  # The inlier score falls by this share for each unit of parallax.
-
-
-class Measurement(NamedTuple):
-    """One neighbour, seen from a keyframe.
-
-    Attributes:
-        pose, covariance: As in `PoseEstimate`, in units of the keyframe's scene distance.
-        is_in_sight: Both see the same things on either side of the line between them. A wall
-            across that line would hide those of one side.
-        contradicts: The given poses put it elsewhere.
-    """
-
-    pose: Pose3D
-    covariance: NDArray[np.float64]
-    score: float
-    is_in_sight: bool
-    contradicts: bool = False
-
-    @classmethod
-    def of(cls, estimate: PoseEstimate, score: float) -> Measurement:
-        typical, pose = estimate.depths.typical, estimate.pose
-        units = np.repeat([typical, 1], 3)
-        in_sight = estimate.parallax < _BASELINE or _is_clear(estimate)
-        return cls(
-            pose.scaled(typical),
-            estimate.covariance * np.outer(units, units),
-            score,
-            in_sight,
-        )
-
-    def reversed(self) -> Measurement:
-        """The keyframe seen from the neighbour, as if their scenes were equally far."""
-        turn = np.kron(np.eye(2), self.pose.rotation.T)
-        return self._replace(
-            pose=self.pose.inverse(), covariance=4 * turn @ self.covariance @ turn.T
-        )
-
-    @property
-    def parallax(self) -> float:
-        return math.hypot(*self.pose[:3])
 
 
 class Star(NamedTuple):
@@ -111,24 +55,6 @@ class Star(NamedTuple):
     score: float | None
     misfits: list[float]
     look_alike: float
-
-
-def _is_clear(estimate: PoseEstimate) -> bool:
-    """Whether both views see past each side of the line between them, and nothing stands on it."""
-    (x, y, z), depths = estimate.matches.reference, estimate.depths
-    step = complex(estimate.pose.x, estimate.pose.y) * depths.typical
-    along = (x + 1j * y) * abs(step) / (step + 1e-12)
-    sides = estimate.inliers[along.imag > 0].sum(), estimate.inliers[along.imag < 0].sum()
-    far = depths.typical / (depths.mean + 1e-9)
-    points, heights = along * far, z * far
-    is_between = (depths.guessed == 0) & (points.real > 0) & (points.real < abs(step))
-    in_the_way = is_between & (abs(points.imag) < _WAY) & (heights > -_BELOW) & (heights < _WAY)
-    return bool(min(sides) >= _EACH_SIDE and in_the_way.sum() < 2)
-
-
-def at_usual_step(score: float, parallax: float) -> float:
-    """The inlier score that the same views would have if they were one distinct view apart."""
-    return score * math.exp(_FADE * (min(parallax, 4 * VIEW_STEP) - VIEW_STEP))
 
 
 def measure_star(
@@ -153,7 +79,7 @@ def measure_star(
         n: each.estimate
         for n, each in found.items()
         if each.score >= CLEAR_SCORE * (0.6 if n in steps else 1)
-        and each.estimate.parallax >= _BASELINE
+        and each.estimate.parallax >= BASELINE
     }
     lengths = {
         n: math.hypot(*step[:3]) for n, step in steps.items() if n in usable and any(step[:3])
@@ -200,7 +126,7 @@ def measure_star(
         metres,
         statistics.median(scores) if scores else None,
         misfits,
-        _look_alike(site, host, depths, next(iter(usable), number)),
+        mirror_fit(site, host, depths, next(iter(usable), number)),
     )
 
 
@@ -215,36 +141,6 @@ def _repeats(lengths: Mapping[int, float], parallaxes: Mapping[int, float]) -> l
             for other in lengths
         )
     ]
-
-
-def confidence_in(site: Map, number: int, other: int) -> float:
-    """Of the fix that another keyframe, as a query, would get from this one alone."""
-    host = site.keyframe(number)
-    features = site.keyframe(other).features
-    match = register_far if host.features.is_sparse else register
-    found = match(host.features, features, host.depths)
-    query = Query(Capture(features.coarse), site.header)
-    places = site.nearest(query.signature, site.method.shortlist, np.array([number, other]))
-    looks = appearance_terms(site, rerank(site, query, np.append(number, places)))
-    look = {name: float(each[0]) for name, each in looks.items()}
-    if not host.features.is_sparse:  # The site has yet to show how many look-alikes it has.
-        look["look_alikes"] = _MANY_LOOK_ALIKES
-        look["standing_among_look_alikes"] = look["standing"] * _MANY_LOOK_ALIKES
-    table, terms = terms_of(host, found, look, query.kind)
-    odds = math.exp(weighed(table, terms)) / rivals(len(site))
-    return odds / (1 + odds)
-
-
-def _look_alike(site: Map, host: Keyframe, depths: Depths, other: int) -> float:
-    """How well a neighbour's mirror image fits. It has the site's shapes, but not its detail."""
-    view = site.keyframe(other).features.view
-    image, mask = view.image[:, ::-1].copy(), view.mask[:, ::-1].copy()
-    mirrored = Features(View(image, mask, view.extent), host.features.search)
-    if host.features.is_sparse:  # Few landmarks are tried from far off, so their count says more.
-        found = register_far(host.features, mirrored, depths)
-        return math.sqrt(found.aligned / max(len(depths.mean), 1))
-    found = register_near(host.features, mirrored, near_pose(host.features, mirrored, depths))
-    return (found.score + found.share) / 2
 
 
 def _registered(host: Keyframe, other: Keyframe, step: Pose3D | None) -> Registration:

@@ -7,7 +7,7 @@ import os
 import numpy as np
 
 from panoloc.errors import MapError
-from panoloc.mapping.stars import CLEAR_SCORE, Measurement
+from panoloc.mapping.measurements import CLEAR_SCORE, Measurement
 from panoloc.maps import Edge, Kind, Map, Place, PoseSource
 from panoloc.maps.edges import LEAST_SPAN, VOID, direction_of
 from panoloc.maps.editor import edit_without_method

@@ -73,21 +73,23 @@ def register_resected(
     panorama: Features, photo: Features, depths: Depths, course: Course
 ) -> Registration:
     """The same from the pose that codes gave, which is `course` at its full length."""
-    pose = course.pose
-    none = Matches.of(
-        panorama.landmarks.rays,
-        np.zeros((0, 6, len(depths.mean)), np.float32),
-        photo.view.raster.axes,
-    )
-    prior = Prior.placed(pose)
-    rough = solve(none, depths, prior, leeway=0.0)._replace(inliers=1 - depths.guessed)
-    found = refine_again(panorama, photo, refine(panorama, photo, rough))
-    estimate = found.estimate
-    if not found.is_refined:
-        estimate = rough._replace(inliers=0 * rough.inliers)
-    elif photo.guesses_focal:
-        estimate = _over_focal_lengths(estimate)
-    return found._replace(estimate=estimate, consensus=course.consensus)
+    rays = panorama.landmarks.rays
+    unmatched = Matches.of(rays, np.zeros((0, 6, rays.shape[1]), np.float32), photo.search.axes)
+    start = solve(unmatched, depths, Prior.placed(course.pose), leeway=0.0)
+    # Every landmark with a measured depth is looked for where that pose puts it.
+    start = start._replace(inliers=1 - depths.guessed)
+    found = refine_again(panorama, photo, refine(panorama, photo, start))
+    if found.is_refined and photo.guesses_focal:
+        found = found._replace(estimate=_over_focal_lengths(found.estimate))
+    return found._replace(consensus=course.consensus)
+
+
+def _distance_ahead(estimate: PoseEstimate) -> float:
+    """From a photo to what it matched, along its axis."""
+    ahead, depths = estimate.pose.rotation[:, 0], estimate.fitted
+    along = ahead @ estimate.matches.reference - depths * (ahead @ estimate.pose.position)
+    inverse = np.average(depths / along.clip(0.05), weights=estimate.inliers + 1e-9)
+    return 1 / max(float(inverse), estimate.depths.typical / 4)
 
 
 def _landmarks(piece: View, rays: Floats, depths: Depths) -> tuple[Landmarks, Depths]:
@@ -117,13 +119,7 @@ def _landmarks(piece: View, rays: Floats, depths: Depths) -> tuple[Landmarks, De
 def _over_focal_lengths(estimate: PoseEstimate) -> PoseEstimate:
     """Their mean, as each is likely. Before a flat wall, a shorter one only moves the camera up."""
     tries, logs, pose = [], [], estimate.pose
-    ahead = pose.rotation[:, 0]
-    nearness = estimate.fitted / (
-        ahead @ estimate.matches.reference - estimate.fitted * (ahead @ pose.position)
-    ).clip(0.05)
-    far = 1 / max(
-        float(np.average(nearness, weights=estimate.inliers + 1e-9)), estimate.depths.typical / 4
-    )
+    far = _distance_ahead(estimate)
     for shorter in _SHORTER.tolist():
         start = pose.compose(Pose3D(x=far * (1 - 1 / shorter)))
         matches = estimate.matches.zoomed(shorter)
