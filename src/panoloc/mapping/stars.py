@@ -155,7 +155,9 @@ def _registered(host: Keyframe, other: Keyframe, step: Pose3D | None) -> Registr
         # A forward camera was taken to have rolled, and its poses say otherwise.
         given = register_along(ours, theirs, step)
         found = given if given.aligned > max(found.aligned / 2, _SHARED) else found
-    if found.corner_share < 2 * FEW_CORNERS:  # A long step ahead makes patches too large to match.
+    # A long step ahead makes patches too large to match. Codes would take a turn for a step aside,
+    # so they need the course.
+    if course and found.corner_share < 2 * FEW_CORNERS:
         far = register_far(ours, theirs, None, course)
         found = far if far.corners > max(found.corners, _SHARED) else found
     return found

@@ -8,7 +8,6 @@ import math
 from panoloc.cameras import Mounting
 from panoloc.errors import RouteError
 from panoloc.localization import Fix
-from panoloc.localization.query import Query
 from panoloc.localization.verification import Observation
 from panoloc.maps import Map
 from panoloc.navigation.arrival import Arrival
@@ -21,6 +20,7 @@ from panoloc.navigation.plans import FollowPass, ToGoal
 from panoloc.navigation.routes import links_along
 from panoloc.navigation.step import Status, Step, Trouble
 from panoloc.navigation.trail import CREEP, Aim, Trail
+from panoloc.registration.pairs import VIEW_STEP
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,7 @@ _BESIDE, _BACK, _ON = 3, 3, 6
 _SURE_SCORE = 0.25
 # Distinct views from the goal within which it stays arrived. A forward camera can't lead it back.
 _AT_GOAL = 0.99, 2.5
+_ON_A_LINE = 0.3  # Of a place's landmarks, more than this align in a view from its own line.
 _AS_GOOD = 0.85  # The trail matches as well as the fix does, from this share of its inlier score.
 # Radians of bearing beyond which the robot should only turn.
 _TURN_ON_THE_SPOT = math.radians(50)
@@ -151,7 +152,7 @@ class Journey:
         """Keep to the trail while it is in sight and the fix doesn't speak against it."""
         query, trail = seen.query, self._trail
         if fix.place is None:
-            aim = self._aim_in_doubt(query)
+            aim = self._aim_in_doubt(seen)
             return None if aim is None or aim.arrived else aim
         if trail:
             around = self._site.graph.around(fix.place, _BESIDE).tolist()
@@ -160,17 +161,21 @@ class Journey:
             if aim and (is_beside or _rivals_the_fix(aim, seen)):
                 self._last_sure = trail.at
                 return aim
+            if query.kind == "forward" and not (is_beside or _is_on_a_line(seen)):
+                return None
         trail = self._replanned(fix.place)
         return trail.aim(query) if trail else None
 
-    def _aim_in_doubt(self, query: Query) -> Aim | None:
+    def _aim_in_doubt(self, seen: Observation) -> Aim | None:
         """A little further, if this looks like where the robot ought to be."""
         trail = self._trail
         most = _ON if self._site.camera.extent.wraps else BARE_STRETCH
         if trail and trail.views[trail.at] > trail.views[self._last_sure] + most:
             return None
-        aim = trail.aim(query) if trail else None
-        return aim if aim and (aim.score >= _SURE_SCORE or query.kind == "forward") else None
+        aim = trail.aim(seen.query) if trail else None
+        if aim and seen.query.kind == "forward":  # It matches poorly at best, so it need only lead.
+            return aim if _rivals_the_fix(aim, seen) else None
+        return aim if aim and aim.score >= _SURE_SCORE else None
 
     def _replanned(self, place: int) -> Trail | ForwardTrail | None:
         """None if no way leads from there. An error would end the loop that stops the motors."""
@@ -197,6 +202,15 @@ def _stretch(trail: Trail | ForwardTrail, first: float, last: float) -> list[int
     """The trail's places between two numbers of distinct views from the robot."""
     start, end = (bisect.bisect_left(trail.views, trail.views[trail.at] + n) for n in (first, last))
     return trail.places[start:end]
+
+
+def _is_on_a_line(seen: Observation) -> bool:
+    """A forward camera that looks round knows places from across the room, with no way to them."""
+    return any(
+        each.found.aligned >= _ON_A_LINE * len(each.keyframe.depths.mean) > 0
+        and each.found.estimate.parallax < VIEW_STEP
+        for each in seen.hypotheses.values()
+    )
 
 
 def _rivals_the_fix(aim: Aim, seen: Observation) -> bool:
