@@ -7,7 +7,7 @@ from panoloc.maps import Map
 
 _JUMP = 3 * BESIDE  # Distinct views between fixes. The robot goes no further without one.
 # It takes only the best of many views, so that one must leave so many times less doubt than a fix.
-_SURER = 10
+_SURER = 100
 
 
 class Anchor:
