@@ -36,7 +36,7 @@ from panoloc.view import Extent, Raster
 
 TABLE = Path(confidence.__file__).with_suffix(".toml")
 #: A wrong answer costs a robot more than none does.
-WRONG_COSTS = 1.5
+WRONG_COSTS = 2.5
 #: A pose is right within so many metres, and radians.
 NEAR, TURNED = 0.9, 0.35
 #: Keeps weights small where the data would let them grow without end.
@@ -45,10 +45,10 @@ RIDGE = 0.05
 REAL_COUNTS = 4.0
 #: Terms that can only speak for a place, and only against it. With a free sign, a weight would
 #: learn which data set an image is from.
-FOR = {"aligned", "corners", "lead", "borne_out"}
+FOR = {"aligned", "corners", "corner_share", "lead", "borne_out"}
 AGAINST = {
     *("missed", "missed_in_good_light", "turn", "error", "behind", "crowd"),
-    *("look_alikes", "standing_among_look_alikes", "mirror_fit"),
+    *("look_alikes", "standing_among_look_alikes", "mirror_fit", "overhead", "strayed"),
 }
 #: How many of a forward view's likeliest places take part, verified or not.
 UNVERIFIED = 12
@@ -82,7 +82,7 @@ def samples_of(name, mapped, queries, posed=True, is_right=None, **options):
             if found and query.kind == "forward":
                 looks = confidence.appearance_terms(site, ranking)
                 for at in likeliest(ranking, UNVERIFIED):
-                    terms.setdefault(at, ("unverified", {k: v[at] for k, v in looks.items()}))
+                    terms.setdefault(at, ("unverified", confidence.look_at(looks, at)))
             places = (by_name[site.place(int(ranking.places[at])).frame] for at in terms)
             right = [
                 (is_right or _is_right)(found.get(at), place, frame)
@@ -197,16 +197,17 @@ def simulated_tour(seed):
     return _split_samples("simulated tour", frames, asked)
 
 
-def simulated_long_steps(seed):
-    """A drive that was photographed every 1.5 m, where much repeats from one photo to the next."""
+def simulated_drive(seed, kind, spacing):
+    """A weaving drive on another day, of which half is through twins of the mapped part."""
     scene = (simulation.building, simulation.warehouse, simulation.corridor)[seed % 3]
-    world, optics = scene(seed=seed), Optics()
-    tour = world.tour(1.5)
+    world, optics = scene(seed=seed), Optics(kind)
+    tour = world.tour(spacing)
     mapped = list(Rig(world, optics, seed=seed).frames(tour[: len(tour) // 2]))
     later = world.tour(0.5, weave=0.25, start=0.2)
-    queries = list(Rig(world, optics, CHANGED, seed=seed + 1).frames(later[:: len(later) // 50]))
+    later = later[len(later) // 4 :: 1 if kind == "forward" else 2]
+    queries = list(Rig(world, optics, CHANGED, seed=seed + 1).frames(later))
     name = f"simulated {scene.__name__}"
-    return samples_of(name, mapped, queries, posed=seed % 2 == 1, camera="panorama")
+    return samples_of(name, mapped, queries, posed=seed % 2 == 1, camera=kind)
 
 
 def _moved_aside(image):
@@ -356,8 +357,13 @@ def main():
     jobs += [(from_tour, folder) for folder in options.tour]
     jobs += [(simulated, seed) for seed in seeds]
     jobs += [(simulated_tour, seed) for seed in seeds[: len(seeds) // 2]]
-    jobs += [(simulated_long_steps, seed) for seed in seeds[:12]]
-    jobs += [(simulated_forward, seed) for seed in range(100, 100 + 2 * len(seeds))]
+    jobs += [(simulated_drive, seed, "panorama", 1.5) for seed in seeds[:12]]
+    jobs += [
+        (simulated_drive, seed + offset, "forward", spacing)
+        for seed in seeds[:12]
+        for offset, spacing in ((200, 0.4), (300, 1.5))
+    ]
+    jobs += [(simulated_forward, seed) for seed in seeds]
     with ProcessPoolExecutor(initializer=logging.disable, initargs=(logging.WARNING,)) as pool:
         samples = [each for job in [pool.submit(*job) for job in jobs] for each in job.result()]
 

@@ -46,6 +46,11 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
+def printable(name: str) -> str:
+    """A file name that isn't UTF-8 could be neither printed nor stored."""
+    return name.encode(errors="replace").decode()
+
+
 def unused_name(name: str, taken: Container[str]) -> str:
     names = itertools.chain([name], (f"{name} ({n})" for n in itertools.count(2)))
     return next(each for each in names if each not in taken)

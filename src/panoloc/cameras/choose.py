@@ -170,10 +170,10 @@ def split_camera_file(text: str) -> tuple[str, str | None, str]:
     return os.path.expanduser(path), kind, name  # noqa: PTH111 (Path raises for an unknown user)
 
 
-def check_camera_name(text: str) -> None:
-    """Raise unless this is "auto", a kind or a file. It needs no image, so it can be done first."""
-    if _spelled(text) not in ("auto", *KINDS):
-        _check_is_file(text)
+def check_camera_name(spec: CameraSpec | None) -> None:
+    """Raise for a name that is not "auto", a kind or a file. That needs no image."""
+    if isinstance(spec, str) and _spelled(spec) not in ("auto", *KINDS):
+        _check_is_file(spec)
 
 
 def _check_is_file(text: str) -> None:

@@ -14,6 +14,7 @@ lazy from rich.console import Console
 lazy from rich.progress import track
 
 from panoloc.errors import PanolocError
+from panoloc.phrases import printable
 from panoloc.report.cells import Cell, spreadsheet_safe
 
 
@@ -30,7 +31,7 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Cell]], form: str
     """Print each row as it comes. None is an empty cell."""
     table = csv.writer(sys.stdout, lineterminator="\n")
     for count, cells in enumerate(rows):
-        row = list(map(_printable, cells))
+        row = [printable(cell) if isinstance(cell, str) else cell for cell in cells]
         if form == Format.JSONL:
             print(json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False))
         else:
@@ -42,11 +43,6 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[Cell]], form: str
 
 def print_named_rows(rows: Sequence[Mapping[str, Cell]], form: str) -> None:
     print_rows(list(rows[0]), (list(row.values()) for row in rows), form)
-
-
-def _printable(cell: Cell) -> Cell:
-    """A cell may name a file, whose name may be any bytes."""
-    return cell.encode(errors="replace").decode() if isinstance(cell, str) else cell
 
 
 def rounded(value: float | None) -> float | None:

@@ -9,9 +9,9 @@ import typer
 
 from panoloc.cli import options
 from panoloc.cli.output import print_rows, rounded
+from panoloc.phrases import printable
 lazy from panoloc import navigation
 lazy from panoloc.maps import Map
-lazy from panoloc.sources.source import printable
 
 COLUMNS = ("step", "place", "place_frame", "label", "distance_m", "instruction")
 _PLACE = "A label, a place's number or a photo."

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
 from panoloc.geometry import Pose
-from panoloc.phrases import unused_name
+from panoloc.phrases import printable, unused_name
 from panoloc.progress import Progress
 from panoloc.sources import Source, read
-from panoloc.sources.source import printable
 
 type Images = str | os.PathLike[str] | Iterable[Frame] | Iterable[NDArray[Any]]
 

@@ -10,15 +10,15 @@ The figures were chosen on half-mapped routes, simulated and real. Odds are give
 import math
 from collections import deque
 
-_STRETCH = 8  # Distinct views.
+_STRETCH = 4  # Distinct views.
 _LENGTH = 1.2  # The power of its length that multiplies a stretch's odds.
 _MOST = 9.0  # The odds that one view counts for, and that a track can save up for bare stretches.
 _MOST_USUAL = 14.0  # Where true places give such odds, a poor view is soon suspect.
-_ENTERING = 3.0  # What a robot that was off the map must make up.
+_ENTERING = 4.5  # What a robot that was off the map must make up.
 _SHORTFALL = 4.0  # The most that a stretch loses for falling short of the usual odds.
 # Each view costs saved credit so much, and so much more for each unit past the usual scatter by
 # which it falls short.
-_FADE, _SHORT_FADE, _SCATTER = 0.1, 0.3, 3.0
+_FADE, _SHORT_FADE, _SCATTER = 0.1, 0.5, 3.0
 # Distinct views in which a robot is taken to have left the map; and in which the usual odds are
 # learned, and forgotten, as when the light has changed.
 _LEAVING, _LEARNING, _FORGETTING = 4, 20, 200

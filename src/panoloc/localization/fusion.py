@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from panoloc.geometry import Pose3D, wrap
 from panoloc.localization.fix import Candidate, Fix, Reason
 from panoloc.localization.poses import PoseHypothesis, fused_pose
-from panoloc.localization.ranking import Doubles, Ranking
-from panoloc.localization.verification import BESIDE, Hypothesis, Observation
+from panoloc.localization.ranking import BESIDE, Doubles, Ranking
+from panoloc.localization.verification import Hypothesis, Observation
 from panoloc.maps import Map
 from panoloc.registration.levelling import levelling
 from panoloc.registration.pairs import VIEW_STEP

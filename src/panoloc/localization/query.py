@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from panoloc.cameras import Camera, CameraSpec, camera_of, check_crop, naming
+from panoloc.cameras.choose import check_camera_name
 from panoloc.cameras.fit import check_fit
 from panoloc.cameras.images import size_of
 from panoloc.errors import CameraError
@@ -108,11 +109,9 @@ class Query:
 
     def register(self, keyframe: Keyframe, yaw: float | None = None) -> Registration:
         """Against a keyframe that it should lie near. `yaw` is the rough turn, if that is known."""
-        ours = keyframe.features
-        theirs = self.features_for(keyframe)
+        ours, theirs = keyframe.features, self.features
         if self.kind != "photo":
-            return register(ours, theirs, keyframe.depths, yaw)
-        theirs = self.features
+            return register(ours, self.features_for(keyframe), keyframe.depths, yaw)
         _, [framing] = slide(theirs, ours.search, spectrum_of(ours.coarse)[:, None])
         framings = [Framing(*framing.tolist()), *([] if yaw is None else [Framing(yaw)])]
         found = (register_photo(ours, theirs, keyframe.depths, each) for each in framings)
@@ -124,6 +123,7 @@ class Reader:
 
     def __init__(self, site: Map, camera: CameraSpec | None) -> None:
         check_open(site)
+        check_camera_name(camera)
         self._site, self._spec = site, camera
         self._camera = site.camera if camera is None else None
         self._takes_photos = site.keeps_views and site.camera.extent.wraps

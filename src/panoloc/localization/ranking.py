@@ -12,6 +12,7 @@ from panoloc.maps import Map
 from panoloc.maps.graph import Numbers
 from panoloc.maps.keyframes import view_pose
 from panoloc.maps.map import NO_PLACES
+from panoloc.registration.depth import Depths
 from panoloc.registration.far import Course, find_course
 from panoloc.registration.keypoints import Keypoints
 from panoloc.registration.levelling import direction
@@ -21,6 +22,8 @@ from panoloc.registration.sliding import slide
 
 type Doubles = NDArray[np.float64]
 
+#: Places within so many distinct views of each other are one answer, and no rivals.
+BESIDE = 2.05
 # Places retrieved by their landmarks: those on which consensus is sought, and then kept.
 _VOTED, _AGREED = 16, 5
 _MOST_SPREAD = 0.17  # Decoys that scatter more than this are just unlike each other.
@@ -76,10 +79,12 @@ def retrieve(
         courses = by_codes(site, query.detailed.keypoints, hidden)
     if courses or len(also):
         places = np.unique(np.concatenate([places, np.array(list(courses), np.intp), also]))
-    ranking = rerank(site, query, places, earlier)
-    return ranking._replace(
-        by_codes={int(places.searchsorted(n)): each for n, each in courses.items()}
-    )
+    return rerank(site, query, places, earlier)._replace(by_codes=_by_position(courses, places))
+
+
+def _by_position(courses: Mapping[int, Course], places: Numbers) -> dict[int, Course]:
+    """From places' numbers to their positions among these, which are in rising order."""
+    return {int(places.searchsorted(number)): each for number, each in courses.items()}
 
 
 def _for_photo(
@@ -100,7 +105,7 @@ def _for_photo(
         familiarity = correlation(earlier.features, query.features)
     crowd = _crowd(site, places, scores)
     own = framings[places]
-    by_codes = {int(places.searchsorted(number)): each for number, each in courses.items()}
+    by_codes = _by_position(courses, places)
     return Ranking(
         places, similarity[places], own[:, 0], likeness, scores, crowd, familiarity, by_codes, own
     )
@@ -110,20 +115,22 @@ def _resected(site: Map, photo: Keypoints, hidden: Numbers) -> dict[int, Course]
     """The sparse keyframes that give a photo a pose, and that pose."""
     courses = {}
     for number in site.code_index.nearest(photo.codes, _VOTED // 2, hidden).tolist():
-        if found := resect(_keypoints(site, number), site.landmarks(number)[1], photo):
+        if found := resect(*_keypoints(site, number), photo):
             courses[number] = Course(*found)
     return courses
 
 
-def _keypoints(site: Map, number: int) -> Keypoints:
+def _keypoints(site: Map, number: int) -> tuple[Keypoints, Depths]:
+    """Without reading the keyframe's view."""
     zenith = direction(view_pose(site.place(number)).rotation[2])
-    return Keypoints.of(site.landmarks(number)[0], site.code_index.codes[number], zenith)
+    landmarks, depths = site.landmarks(number)[:2]
+    return Keypoints.of(landmarks, site.code_index.codes[number], zenith), depths
 
 
 def by_codes(site: Map, keypoints: Keypoints, hidden: Numbers, count: int = 0) -> dict[int, Course]:
     """The sparse keyframes that agree best with a view, and the course from each to it."""
     voted = site.code_index.nearest(keypoints.codes, _VOTED, hidden).tolist()
-    courses = {number: find_course(_keypoints(site, number), keypoints) for number in voted}
+    courses = {number: find_course(_keypoints(site, number)[0], keypoints) for number in voted}
     return dict(sorted(courses.items(), key=lambda each: -each[1].consensus)[: count or _AGREED])
 
 

@@ -15,10 +15,9 @@ from panoloc.localization.credit import Credit
 from panoloc.localization.fix import MIN_CONFIDENCE, Fix, checked_confidence
 from panoloc.localization.fusion import fuse
 from panoloc.localization.query import Query, Reader
-from panoloc.localization.ranking import Doubles, retrieve
+from panoloc.localization.ranking import BESIDE, Doubles, retrieve
 from panoloc.localization.smoothing import Smoother
 from panoloc.localization.verification import (
-    BESIDE,
     Hypothesis,
     Observation,
     likeliest,

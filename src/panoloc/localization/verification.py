@@ -16,6 +16,7 @@ from panoloc.localization.confidence import (
     Terms,
     appearance_evidence,
     appearance_terms,
+    look_at,
     rivals,
     terms_of,
     total_evidence,
@@ -23,7 +24,7 @@ from panoloc.localization.confidence import (
 )
 from panoloc.localization.poses import PoseHypothesis
 from panoloc.localization.query import Query
-from panoloc.localization.ranking import Doubles, Ranking, at_other_heights
+from panoloc.localization.ranking import BESIDE, Doubles, Ranking, at_other_heights
 from panoloc.maps import Keyframe, Map
 from panoloc.maps.graph import Numbers
 from panoloc.maps.map import NO_PLACES
@@ -38,8 +39,6 @@ from panoloc.registration.pieces import Framing, register_photo, register_resect
 
 #: How many places are verified: at least, at most, and by their codes when those fail.
 FEWEST, MOST, RETRIED = 2, 4, 6
-#: Places within so many distinct views of each other are one answer, and no rivals.
-BESIDE = 2.05
 _SAME_VIEW = 0.4  # Distinct views. Verifying a place so near another adds nothing.
 _RIVAL = 0.8  # The share of the best likeness from which a place elsewhere may be the right one.
 _AGREEMENT = 6.0  # Standard errors, over all six degrees of freedom.
@@ -146,7 +145,7 @@ def verify(
     if query.blank:
         return Observation(query, ranking, {}, np.full(len(ranking.places), -np.inf))
     if not site.keeps_views or not len(ranking.places):
-        return Observation(query, ranking, {}, total_evidence(site, ranking, {}, query.kind))
+        return Observation(query, ranking, {}, appearance_evidence(ranking.scores, ranking.crowd))
     search = _Search(site, query, ranking, chance)
     search.near(worth_verifying(site, ranking) if order is None else order)
     for at in ranking.by_codes:
@@ -168,7 +167,7 @@ def verify(
         found = {at: each.beside(found.values()) for at, each in found.items()}
     evidence = {at: each.evidence for at, each in found.items()}
     return Observation(
-        query, search.ranking, found, total_evidence(site, search.ranking, evidence, query.kind)
+        query, search.ranking, found, total_evidence(search.looks, evidence, query.kind)
     )
 
 
@@ -178,7 +177,7 @@ class _Search:
     def __init__(self, site: Map, query: Query, ranking: Ranking, chance: float) -> None:
         self._site, self._query, self.ranking = site, query, ranking
         self.hypotheses: dict[int, Hypothesis] = {}
-        self._looks = appearance_terms(site, ranking)
+        self.looks = appearance_terms(site, ranking)
         # In a larger map, a fit that is this good gains nothing from a wider search either.
         odds = max(chance, 1 / rivals(min(len(site), FITTED_PLACES)))
         self._enough = math.log(_SURE / min(odds, 1.0))
@@ -209,7 +208,7 @@ class _Search:
         self.ranking, likely = at_other_heights(
             self._site, self._query, self.ranking, RETRIED, hidden
         )
-        self._looks = appearance_terms(self._site, self.ranking)
+        self.looks = appearance_terms(self._site, self.ranking)
         first = [fitted] * (self.hypotheses[fitted].evidence > 0)
         self.among(dict.fromkeys([*first, *likely]), FEWEST, by_codes=True)
 
@@ -222,21 +221,23 @@ class _Search:
     def attempt(self, at: int, *, by_codes: bool) -> None:
         query, ranking = self._query, self.ranking
         keyframe = self._site.keyframe(int(ranking.places[at]))
-        ours = keyframe.features
-        theirs = query.features_for(keyframe)
-        depths = keyframe.depths
+        ours, depths = keyframe.features, keyframe.depths
         if ranking.framings is not None and by_codes:
-            found = register_resected(ours, theirs, depths, ranking.by_codes[at])
+            found = register_resected(
+                ours, query.features_for(keyframe), depths, ranking.by_codes[at]
+            )
         elif ranking.framings is not None:
             found = register_photo(
                 ours, query.features, depths, Framing(*ranking.framings[at].tolist())
             )
         elif by_codes:
-            found = register_far(ours, theirs, depths, ranking.by_codes.get(at))
+            found = register_far(
+                ours, query.features_for(keyframe), depths, ranking.by_codes.get(at)
+            )
         else:
             yaws = None if ranking.yaw is None else [float(ranking.yaw[at])]
-            found = register_near(ours, theirs, near_pose(ours, query.features, depths, yaws))
-        look = {name: float(each[at]) for name, each in self._looks.items()}
-        hypothesis = Hypothesis.of(keyframe, found, terms_of(keyframe, found, look, query.kind))
+            rough = near_pose(ours, query.features, depths, yaws)
+            found = register_near(ours, query.features_for(keyframe), rough)
         if at not in self.hypotheses or found.outdoes(self.hypotheses[at].found):
-            self.hypotheses[at] = hypothesis
+            terms = terms_of(self._site, keyframe, found, look_at(self.looks, at), query.kind)
+            self.hypotheses[at] = Hypothesis.of(keyframe, found, terms)

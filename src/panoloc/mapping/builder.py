@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.cameras import Camera, CameraSpec, camera_of, check_crop, naming
+from panoloc.cameras.choose import check_camera_name
 from panoloc.errors import MapError, SourceError
 from panoloc.frame import Frame
 from panoloc.localization.query import CAMERA_SAMPLES, camera_for
@@ -105,6 +106,7 @@ class Mapper:
         camera_height: float | None = None,
         progress: Progress = silent,
     ) -> None:
+        check_camera_name(camera)
         self.path = Path(path)
         self._progress = progress
         self._overwrite = overwrite

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from panoloc.localization.confidence import appearance_terms, rivals, terms_of, weighed
+from panoloc.localization.confidence import appearance_terms, look_at, rivals, terms_of, weighed
 from panoloc.localization.query import Query
 from panoloc.localization.ranking import rerank
 from panoloc.maps import Keyframe, Map
@@ -30,12 +30,10 @@ def confidence_in(site: Map, number: int, other: int) -> float:
     found = match(host.features, features, host.depths)
     query = Query(Capture(features.coarse), site.header)
     places = site.nearest(query.signature, site.method.shortlist, np.array([number, other]))
-    looks = appearance_terms(site, rerank(site, query, np.append(number, places)))
-    look = {name: float(each[0]) for name, each in looks.items()}
-    if not host.features.is_sparse:  # The site has yet to show how many look-alikes it has.
-        look["look_alikes"] = _MANY_LOOK_ALIKES
-        look["standing_among_look_alikes"] = look["standing"] * _MANY_LOOK_ALIKES
-    table, terms = terms_of(host, found, look, query.kind)
+    ranking = rerank(site, query, np.append(number, places))
+    # The site has yet to show how many look-alikes it has.
+    looks = appearance_terms(site, ranking, None if host.features.is_sparse else _MANY_LOOK_ALIKES)
+    table, terms = terms_of(site, host, found, look_at(looks, 0), query.kind)
     odds = math.exp(weighed(table, terms)) / rivals(len(site))
     return odds / (1 + odds)
 

@@ -4,11 +4,10 @@ Seeing the same scene doesn't mean that one can drive there. A way is ground tha
 step to where another drive touches it; or, between photos, a clear line of sight.
 """
 
+import functools
 import itertools
 import logging
 import math
-import statistics
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -18,27 +17,22 @@ from panoloc.localization.fix import MIN_CONFIDENCE
 from panoloc.mapping import neighbours
 from panoloc.mapping.doubts import confidence_in
 from panoloc.mapping.loops import Revisit
-from panoloc.mapping.measurements import CLEAR_SCORE, TOUCH, Measurement
+from panoloc.mapping.measurements import CLEAR_SCORE, TOUCH
+from panoloc.mapping.measuring import Measurer
 from panoloc.mapping.neighbours import Doubles, Pair
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.selection import Selection
-from panoloc.mapping.stars import Star, measure_star
 from panoloc.maps import Edge, Kind, MapEditor
 from panoloc.maps.edges import LEAST_SPAN, direction_of
-from panoloc.maps.keyframes import Quality
 from panoloc.phrases import counted
 from panoloc.progress import Progress
-from panoloc.registration.depth import USUAL_DISTANCE
-from panoloc.registration.pairs import CHANCE_SCORE, LEAST_PARALLAX, VIEW_STEP, register
+from panoloc.registration.pairs import CHANCE_SCORE, LEAST_PARALLAX, VIEW_STEP
 
 log = logging.getLogger(__name__)
 
 #: With poses, more distinct views' distance than this is a jump.
 JUMP = 5
-_LEAST_MISFIT = 0.005  # Even exact poses leave this much, from the depths.
-_OWN_MISFIT = 0.02  # Poses that the images themselves give leave about this much.
 _BEYOND_TWINS = 0.9995  # The confidence that identical corridors, seen coarsely, stay below.
-_BELIEVABLE = (0.1, 150)  # Metres to a scene.
 
 
 class Linker:
@@ -61,9 +55,11 @@ class Linker:
             site.place_table().poses if site.has_poses else np.full((len(site), 6), np.nan)
         )
         self.spacing = neighbours.usual_spacing(self._poses[places, :3], views)
-        self._measured: dict[Pair, Measurement] = {}
-        self._clear, self._all_round = CLEAR_SCORE, site.camera.extent.wraps
-        self._along = dict(zip(places, views.tolist(), strict=True))
+        along = dict(zip(places, views.tolist(), strict=True))
+        self._measurer = Measurer(site, new, self._poses, along, is_drive=chosen.is_drive)
+        self._measured = self._measurer.pairs
+        self._all_round = site.camera.extent.wraps
+        self._confidences = functools.cache(self._find_confidences)
 
     def link_neighbours(self, progress: Progress) -> None:
         """Make the edges along the pass and to places close by, and find the new depths."""
@@ -87,19 +83,16 @@ class Linker:
         }
         pairs = [pair for pair in pairs if not (self._is_old(pair) or self._face_apart(pair))]
         if self._site.keeps_views:
-            self._measure([*steps, *pairs], progress)
+            self._measurer.add_stars([*steps, *pairs], progress)
         self.link_driven(steps, progress)
         self._site.connect([edge for pair in pairs if (edge := self._neighbour(pair))])
 
     def link_driven(self, steps: Mapping[Pair, float], progress: Progress) -> None:
         """Make the edges of steps that were driven, each given with its span."""
         if self._site.keeps_views and not self._new:
-            both = [
-                side for pair in steps for side in (pair, pair[::-1]) if side not in self._measured
-            ]
-            self._measured |= zip(
-                both, in_parallel(self._single, both, progress, "Following"), strict=True
-            )
+            sides = (side for pair in steps for side in (pair, pair[::-1]))
+            unmeasured = {side: None for side in sides if side not in self._measured}
+            self._measurer.add_singly(unmeasured, progress, "Following")
         driven = {pair: self._driven(pair, span) for pair, span in steps.items()}
         self._site.connect([edge for edge in driven.values() if edge])
         if self._chosen.is_drive and (
@@ -123,12 +116,8 @@ class Linker:
                 ]
             )
             return
-        both = [*pairs.items(), *((pair[::-1], -turn) for pair, turn in pairs.items())]
-        self._measured |= zip(
-            (pair for pair, _ in both),
-            in_parallel(lambda each: self._single(*each), both, progress, "Joining"),
-            strict=True,
-        )
+        back = {pair[::-1]: -turn for pair, turn in pairs.items()}
+        self._measurer.add_singly(pairs | back, progress, "Joining")
         edges = (
             self._edge(pair, Kind.LOOP_CLOSURE)
             for pair in pairs
@@ -147,7 +136,7 @@ class Linker:
             for pair in neighbours.along(self._places, self._views, (0.7, 1.7))
             if pair[1] in site.graph.around(pair[0], 3)
         ]
-        self._measure([*(edge[:2] for edge in edges), *more], progress)
+        self._measurer.add_stars([*(edge[:2] for edge in edges), *more], progress)
         measured = (edge for edge in edges if self._measured[edge[:2]].score >= CHANCE_SCORE)
         site.connect(
             [
@@ -189,68 +178,6 @@ class Linker:
             for pairs in in_parallel(lambda number: neighbours.by_look(site, number), unposed):
                 yield from pairs
 
-    def _measure(self, pairs: Sequence[Pair], progress: Progress) -> None:
-        site = self._site
-        others = defaultdict[int, set[int]](set)
-        driven = defaultdict[int, set[int]](set)
-        for a, b in itertools.chain(pairs, (pair[::-1] for pair in pairs)):
-            others[a].add(b)
-            if abs(self._along.get(a, math.nan) - self._along.get(b, math.nan)) <= 2:
-                driven[a].add(b)
-        stars = in_parallel(
-            lambda n: measure_star(site, n, sorted(others[n]), driven[n]),
-            self._new,
-            progress,
-            "Linking",
-        )
-        found = dict(zip(self._new, stars, strict=True))
-        for number, star in found.items():
-            self._measured |= {(number, other): each for other, each in star.measurements.items()}
-        old = [(a, b) for a in others if a not in self._new for b in others[a]]
-        self._measured |= zip(old, in_parallel(self._single, old), strict=True)
-        self._keep_depths(found)
-
-    def _single(self, pair: Pair, turn: float | None = None) -> Measurement:
-        """Against the depths that the first keyframe has already."""
-        host, other = map(self._site.keyframe, pair)
-        found = register(host.features, other.features, host.depths, turn)
-        return Measurement.of(found.estimate, found.score)
-
-    def _keep_depths(self, stars: Mapping[int, Star]) -> None:
-        """What a keyframe's own neighbours don't tell, it takes from the rest of the pass."""
-        metres = _median((star.metres for star in stars.values()), USUAL_DISTANCE)
-        score = _median((star.score for star in stars.values()), Quality().score)
-        if self._chosen.is_drive:  # Foliage or a poor camera lowers every step's score alike.
-            self._clear = min(CLEAR_SCORE, max(score / 2, CHANCE_SCORE))
-        misfit = _median(
-            (each for star in stars.values() for each in star.misfits),
-            _OWN_MISFIT if self._chosen.is_drive else Quality().misfit,
-        )
-        contradicted = []
-        for number, star in stars.items():
-            depths = star.depths
-            is_posed = np.isfinite(self._poses[number, 0])
-            if is_posed:
-                depths = depths.scaled(1 / (star.metres or metres))
-                # Neighbours with no pose may yet give it a scale. Those whose poses disagree can't.
-                if not star.metres and np.isfinite(self._poses[list(star.measurements), 0]).all():
-                    depths = depths.widened()
-            self._site.set_depths(
-                number,
-                depths,
-                Quality(star.score or score, min(max(misfit, _LEAST_MISFIT), 1), star.look_alike),
-            )
-            clear = [each for each in star.measurements.values() if each.score >= CLEAR_SCORE]
-            if sum(each.contradicts for each in clear) > max(1, len(clear) / 2):
-                contradicted.append(number)
-        if contradicted:
-            log.warning(
-                "The poses of %s contradict their images, first %s; they are kept as given.",
-                counted(len(contradicted), "place"), self._site.place(contradicted[0]).frame,
-            )  # fmt: skip
-        if not _BELIEVABLE[0] < metres < _BELIEVABLE[1]:
-            log.warning("By the poses, the scene is %.3g m away; are they in metres?", metres)
-
     def _driven(self, pair: Pair, span: float) -> Edge | None:
         """The edge from one place to the next, unless the robot can't have driven it."""
         length, chosen = self._length(pair), self._chosen
@@ -260,10 +187,10 @@ class Linker:
             self._measured[pair] = seen = back.reversed()
         views = length / self.spacing if length is not None and self.spacing else None
         # A forward camera's views lie much further apart on a straight than in a bend.
-        is_seen = seen and seen.score >= self._clear and not seen.contradicts
+        is_seen = seen and seen.score >= self._measurer.clear and not seen.contradicts
         if views is not None and views > JUMP and not (is_seen and not self._all_round):
             return None
-        if seen and seen.score >= (CHANCE_SCORE if chosen.source.thin else self._clear):
+        if seen and seen.score >= (CHANCE_SCORE if chosen.source.thin else self._measurer.clear):
             # One view at two spots is a look-alike, or a camera that froze.
             is_stuck = seen.parallax < LEAST_PARALLAX and views is not None and views > 0.5
             if is_stuck or not (chosen.is_drive or (seen.is_in_sight and not seen.contradicts)):
@@ -279,7 +206,7 @@ class Linker:
     def _neighbour(self, pair: Pair) -> Edge | None:
         length = self._length(pair)
         span = min(length / self.spacing, 1.0) if length is not None and self.spacing else 1.0
-        apart = abs(self._along.get(pair[0], math.nan) - self._along.get(pair[1], math.nan))
+        apart = self._measurer.apart(pair)
         if not self._site.keeps_views:
             return (
                 self._unmeasured(pair, Kind.NEIGHBOUR, span)
@@ -309,7 +236,7 @@ class Linker:
         edge = self._edge(best, Kind.NEIGHBOUR, span)
         return edge._replace(drivable=False) if is_doubtful else edge
 
-    def _confidences(self, pair: Pair) -> list[float]:
+    def _find_confidences(self, pair: Pair) -> list[float]:
         """Of each end in the other. With no poses, nothing else tells two like rooms apart."""
         if self._chosen.is_drive or self._length(pair) is not None:
             return [1.0, 1.0]
@@ -392,10 +319,6 @@ def _is_linked_within(site: MapEditor, start: int, end: int) -> bool:
         edge = {link.to for place in edge for link in site.links(place)} & near - reached
         reached |= edge
     return end in reached
-
-
-def _median(values: Iterable[float | None], default: float) -> float:
-    return statistics.median([value for value in values if value is not None] or [default])
 
 
 def _have_near_keys(site: MapEditor, one: int, other: int) -> bool:

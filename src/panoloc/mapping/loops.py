@@ -12,9 +12,9 @@ import numpy as np
 
 from panoloc.localization.confidence import rivals
 from panoloc.localization.query import Query
-from panoloc.localization.ranking import Doubles, Ranking, rerank, retrieve
+from panoloc.localization.ranking import BESIDE, Doubles, Ranking, rerank, retrieve
 from panoloc.localization.tracker import Tracker
-from panoloc.localization.verification import BESIDE, FEWEST, RETRIED, likeliest, verify
+from panoloc.localization.verification import FEWEST, RETRIED, likeliest, verify
 from panoloc.mapping.measurements import TOUCH, at_usual_step
 from panoloc.mapping.parallel import in_parallel
 from panoloc.maps import Map

@@ -35,7 +35,7 @@ _AS_ROLLED = 0.1  # Radians off its given course at which a forward step is meas
 # A pair whose scale is off the others' by this logarithm has a pose from a pass that disagrees.
 _ODD_SCALE = math.log(1.8)
 _SHARED = 6  # Landmarks that two steps must both measure, to compare their lengths.
-_MUCH = 1.5  # A ratio of lengths, or of parallaxes, that no error of measurement explains.
+_MUCH = 1.5  # A ratio of lengths that no error of measurement explains.
 
 
 class Star(NamedTuple):
@@ -131,15 +131,14 @@ def measure_star(
 
 
 def _repeats(lengths: Mapping[int, float], parallaxes: Mapping[int, float]) -> list[int]:
-    """The steps that show far less parallax than one much shorter does. They have matched one
-    shelf or door with the next, which then seems not to have moved."""
+    """The steps that have matched one shelf or door with the next, which then seems hardly to have
+    moved. A long step loses the near landmarks, but its parallax still grows at least as the root
+    of its length."""
+    growths = {n: parallaxes[n] / math.sqrt(length) for n, length in lengths.items()}
     return [
         n
         for n, length in lengths.items()
-        if any(
-            _MUCH * lengths[other] < length and parallaxes[other] > _MUCH * parallaxes[n]
-            for other in lengths
-        )
+        if any(_MUCH * lengths[other] < length and growths[other] > growths[n] for other in lengths)
     ]
 
 

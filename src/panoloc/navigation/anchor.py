@@ -2,7 +2,8 @@
 
 from panoloc.localization import Fix
 from panoloc.localization.fusion import fuse
-from panoloc.localization.verification import BESIDE, Observation
+from panoloc.localization.ranking import BESIDE
+from panoloc.localization.verification import Observation
 from panoloc.maps import Map
 
 _JUMP = 3 * BESIDE  # Distinct views between fixes. The robot goes no further without one.

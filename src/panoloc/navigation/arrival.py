@@ -2,7 +2,8 @@
 
 import math
 
-from panoloc.localization.verification import BESIDE, Observation
+from panoloc.localization.ranking import BESIDE
+from panoloc.localization.verification import Observation
 from panoloc.maps import Map
 from panoloc.navigation.motion import Motion
 from panoloc.navigation.patience import Patience

@@ -142,8 +142,15 @@ class Journey:
         bearing = mounting.bearing(aim.bearing)
         remaining = len(places) - aim.next
         pace = _paced(aim.pace, bearing)
-        metres = self._metres[-1] - self._metres[trail.at] if self._site.has_poses else None
+        metres = self._metres_left(trail, aim.next, fix) if self._site.has_poses else None
         return Step(Status.GOING, fix, bearing, pace, places[aim.next], remaining, metres)
+
+    def _metres_left(self, trail: Trail | ForwardTrail, coming: int, fix: Fix) -> float:
+        """From the robot's pose; with none, from the place last passed."""
+        there = self._site.place(trail.places[coming]).pose
+        if fix.pose and there:
+            return self._metres[-1] - self._metres[coming] + fix.pose.distance_to(there)
+        return self._metres[-1] - self._metres[trail.at]
 
     def _arrived(self, fix: Fix) -> Step:
         return Step(Status.ARRIVED, fix, None, 0.0, None, 0, 0.0 if self._site.has_poses else None)

@@ -11,7 +11,7 @@ from panoloc.cameras import CameraSpec
 from panoloc.errors import RouteError
 from panoloc.geometry import Pose, Pose3D
 from panoloc.localization import Locator
-from panoloc.localization.verification import BESIDE
+from panoloc.localization.ranking import BESIDE
 from panoloc.maps import Link, Map, PoseSource
 from panoloc.maps.map import check_open
 from panoloc.navigation.graph import edge_between, link_between, middles, shortest_way

@@ -13,7 +13,7 @@ import numpy as np
 from panoloc.geometry import Pose3D
 from panoloc.registration.consensus import consensus
 from panoloc.registration.depth import Depths
-from panoloc.registration.keypoints import Keypoints, nearest_codes
+from panoloc.registration.keypoints import CLEAR_LEAD, Keypoints, nearest_codes
 from panoloc.registration.levelling import levelling
 from panoloc.registration.matches import PEAKS, SCORE, VAR_LEFT, VAR_UP, Floats, Matches, X, Z
 from panoloc.registration.solver import PoseEstimate, Prior, solve
@@ -26,14 +26,13 @@ _TOLERANCE = 0.012  # Radians: the error of a level found from the image, and of
 _SAME_SCALE = 0.1  # Two depths that measure a step agree on its length to about this share.
 _ANY_HEIGHT = 0.02  # On stairs, height changes with every step.
 _BAND = 2.0  # Tolerances to either side of an epipolar line.
-_GUIDED_LEAD = 2.0  # The best of the dozen codes in such a band leads by about 1.7 by chance.
 
 
 class Course(NamedTuple):
     """A turn and a direction of travel.
 
     Attributes:
-        pose: Its position has length 1.
+        pose: Its position has length 1; but from resection, it has its true length.
         consensus: The score of the consensus on it, if that is how it was found.
         is_given: It comes from given poses, so the matches may move it only a little.
     """
@@ -105,7 +104,7 @@ def _guided(ours: Keypoints, theirs: Keypoints, course: Pose3D) -> Matches:
     seen = np.zeros((PEAKS, 7, len(nearest)), np.float32)
     seen[:, VAR_LEFT] = seen[:, VAR_UP] = 1
     if len(theirs.sizes):
-        seen[0, SCORE] = _weights(leads).clip(0, 1) * (leads > _GUIDED_LEAD)
+        seen[0, SCORE] = _weights(leads).clip(0, 1) * (leads > CLEAR_LEAD)
         seen[0, X : Z + 1] = theirs.rays[:, nearest]
         seen[0, VAR_LEFT] = seen[0, VAR_UP] = np.square(_CORNER_SIGMA * theirs.sizes[nearest])
     return Matches(ours.rays, seen)

@@ -24,6 +24,9 @@ from panoloc.view import View
 #: (WORDS, landmarks) Word by word, so that a loop over landmarks vectorises.
 type Codes = NDArray[np.uint64]
 WORDS = 4
+#: Standard deviations by which a code must match better than the others. The best of a dozen leads
+#: by about 1.7 by chance.
+CLEAR_LEAD = 2.0
 
 _SIDE, _STEP = 5, 2  # A patch is so many samples across, so many cells apart.
 _HARMONICS = ((0, 0), (1, 0), (1, math.pi / 2), (2, 0), (2, math.pi / 2), (3, 0))

@@ -115,24 +115,8 @@ def _edge_normals(
     clear = (32 * _CLEAR) ** 2 * 2 * _CELL * 2
     for j in range(rays.shape[1]):
         for i in range(rays.shape[2]):
-            xx = (
-                tensors[0, j, i]
-                + tensors[0, j, i + 1]
-                + tensors[0, j + 1, i]
-                + tensors[0, j + 1, i + 1]
-            )
-            xy = (
-                tensors[1, j, i]
-                + tensors[1, j, i + 1]
-                + tensors[1, j + 1, i]
-                + tensors[1, j + 1, i + 1]
-            )
-            yy = (
-                tensors[2, j, i]
-                + tensors[2, j, i + 1]
-                + tensors[2, j + 1, i]
-                + tensors[2, j + 1, i + 1]
-            )
+            xx, xy = _block_sum(tensors[0], j, i), _block_sum(tensors[1], j, i)
+            yy = _block_sum(tensors[2], j, i)
             straight = math.sqrt((xx - yy) ** 2 + 4 * xy * xy)
             weight = (straight / (xx + yy + 1)) ** 8 * straight / (straight + clear)
             if weight < 0.1:
@@ -199,3 +183,10 @@ def _refined(normals: Floats, ahead: float, left: float) -> tuple[float, float, 
             break
         ahead, left = float(xy * yz - yy * xz) / meeting**2, float(xy * xz - xx * yz) / meeting**2
     return ahead, left, meeting
+
+
+@compiled
+def _block_sum(cells: Floats, row: int, column: int) -> np.float32:
+    """Of two cells by two."""
+    total: np.float32 = cells[row, column] + cells[row, column + 1]
+    return np.float32(total + cells[row + 1, column] + cells[row + 1, column + 1])

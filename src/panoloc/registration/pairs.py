@@ -82,7 +82,7 @@ class Registration(NamedTuple):
     @property
     def is_refined(self) -> bool:
         """Whether enough landmarks aligned on the image."""
-        return self.estimate is not self.rough
+        return self.aligned >= _ENOUGH
 
     @property
     def score(self) -> float:

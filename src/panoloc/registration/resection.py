@@ -9,10 +9,9 @@ import numpy as np
 
 from panoloc.geometry import Pose3D
 from panoloc.registration.depth import Depths
-from panoloc.registration.keypoints import Keypoints, nearest_codes
+from panoloc.registration.keypoints import CLEAR_LEAD, Keypoints, nearest_codes
 from panoloc.registration.levelling import levelling
 
-_LEAD = 2.0  # Standard deviations by which a code must match better than the others do.
 _FEWEST, _MOST = 5, 40  # Matches: two more than fix a pose; and as many as are ever mostly right.
 _SAMPLES = 200  # Enough to draw four right matches, where four in ten are.
 _TOLERANCE = 0.015  # Radians: a corner's error, and what a guessed focal length adds.
@@ -24,7 +23,7 @@ _FROM_BODY = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]], float)  # OpenCV's: r
 def resect(panorama: Keypoints, depths: Depths, photo: Keypoints) -> tuple[Pose3D, int] | None:
     """The pose that most matches agree on, and how many do; None if no pose is plausible."""
     nearest, _, leads = nearest_codes(photo.codes, panorama.codes)
-    used = np.flatnonzero(leads > _LEAD)
+    used = np.flatnonzero(leads > CLEAR_LEAD)
     used = used[depths.guessed[nearest[used]] == 0]
     used = used[np.argsort(-leads[used], kind="stable")[:_MOST]]
     if len(used) < _FEWEST:

@@ -43,7 +43,7 @@ class Pilot:
 
     def __init__(self, path: Path, settings: Settings, wake: Callable[[], None]) -> None:
         """`wake` is called from another thread when `check` has work to do."""
-        check_camera_name(settings.camera or "auto")
+        check_camera_name(settings.camera or None)
         self._path, self._settings, self._wake = path, settings, wake
         self.navigator: Navigator | None = None
         self.revision = 0

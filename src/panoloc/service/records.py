@@ -5,7 +5,7 @@ from typing import Annotated, Any, BinaryIO, NamedTuple
 import msgspec
 
 from panoloc.errors import PanolocError
-from panoloc.sources.source import printable
+from panoloc.phrases import printable
 
 #: It goes up when a record's meaning changes. New fields and new types of record don't count.
 VERSION = 1

@@ -10,7 +10,7 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from panoloc.errors import BadFrameError, SourceError
-from panoloc.sources.source import printable
+from panoloc.phrases import printable
 
 #: The type of each topic, by the name that the stream gives it.
 TYPES = {

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
+from panoloc.phrases import printable
 from panoloc.sources import names
 from panoloc.sources.images import HEIC_SUFFIXES, IMAGE_SUFFIXES, Decoding, decode, file_bytes
 from panoloc.sources.metadata import read_focal, read_metadata, read_zenith
-from panoloc.sources.source import Encoded, Source, printable, spread
+from panoloc.sources.source import Encoded, Source, spread
 from panoloc.sources.strays import Strays
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from panoloc.errors import BadFrameError, SourceError
 from panoloc.frame import Frame
-from panoloc.phrases import counted
+from panoloc.phrases import counted, printable
 from panoloc.pixels import Pixels
 from panoloc.sources.ahead import map_ahead
 from panoloc.sources.depth import BitDepth
@@ -229,11 +229,6 @@ def _size(encoded: Encoded, outcome: Frame | tuple[Frame, object] | str) -> int:
     if isinstance(outcome, str):
         return max(encoded.nbytes, 1 << 20)  # A guess, lest we run far ahead into large frames.
     return max(encoded.nbytes, (outcome if isinstance(outcome, Frame) else outcome[0]).image.nbytes)
-
-
-def printable(name: str) -> str:
-    """A file name that isn't UTF-8 could be neither printed nor stored."""
-    return name.encode(errors="replace").decode()
 
 
 def frame_number(name: str) -> int | None:

@@ -12,9 +12,10 @@ lazy from av.format import Flags
 lazy from av.stream import Disposition
 
 from panoloc.errors import BadFrameError, SourceError
+from panoloc.phrases import printable
 from panoloc.sources.images import check_size
 from panoloc.sources.pictures import Picture, as_encoded, pictures
-from panoloc.sources.source import Encoded, Source, printable, spread
+from panoloc.sources.source import Encoded, Source, spread
 
 log = logging.getLogger(__name__)
 
