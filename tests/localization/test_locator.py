@@ -209,3 +209,10 @@ def test_a_blank_part_of_the_view_is_not_held_against_a_place(floor):
         blocked = query.image.copy()
         blocked[:, : blocked.shape[1] // 2] = 90
         assert panoloc.Locator(floor.site).locate(blocked).pose.distance_to(query.pose) < 0.1
+
+
+def test_a_misspelt_camera_is_refused_before_any_frame(floor, tmp_path):
+    with pytest.raises(panoloc.PanolocError, match="no such camera"):
+        panoloc.Locator(floor.site, camera="miror")
+    with pytest.raises(panoloc.PanolocError, match="no such camera"):
+        panoloc.Mapper(tmp_path / "new.map", camera="miror")

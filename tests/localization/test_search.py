@@ -92,3 +92,15 @@ def test_a_map_refuses_another_type_of_key(tmp_path):
     images = np.random.default_rng(0).integers(256, size=(3, 64, 384), dtype=np.uint8)
     with pytest.raises(MethodError, match="float32, float64 or int8"):
         panoloc.build(images, tmp_path / "site.map", method=Halves(), camera="panorama")
+
+
+def test_a_query_that_is_close_to_no_key_is_sought_in_more_cells(monkeypatch):
+    monkeypatch.setattr(index, "EXACT", 1000)
+    monkeypatch.setattr(index, "_KEYS_PER_CELL", 16)
+    rng = np.random.default_rng(0)
+    keys = rng.normal(size=(1500, 32)).astype(np.float32)
+    made = filled(keys)
+    made.searched = made.blocks * 64 // 5
+    for query in rng.normal(size=(20, 32)).astype(np.float32) * 5:
+        exact = np.linalg.norm(keys - query, axis=1).argmin()
+        assert made.nearest(Signature(query), 1).tolist() == [exact]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import panoloc
-from panoloc.simulation import Optics, Rig, warehouse
+from panoloc.simulation import Optics, Rig, corridor, warehouse
 
 
 @pytest.fixture(scope="module")
@@ -65,3 +65,14 @@ def test_photos_in_order_along_a_narrow_aisle_stay_joined(tmp_path):
     images = [Rig(world).image(pose) for pose in world.tour(0.4)[:30]]
     with panoloc.build(images, tmp_path / "site.map") as site:
         assert not site.shape_parts().any()
+
+
+def test_doors_that_repeat_do_not_stretch_a_corridor(tmp_path):
+    """Every few steps, this corridor looks as if the camera had hardly moved."""
+    world = corridor(5020)
+    rig, spots = Rig(world, seed=5020), world.tour(1.5)[:15]
+    between = [spot.compose(panoloc.Pose(0.5, 0.2)) for spot in spots[6:12]]
+    with panoloc.build(rig.frames(spots), tmp_path / "corridor.map", camera="panorama") as site:
+        fixes = [panoloc.Locator(site).locate(rig.image(pose)) for pose in between]
+    misses = [f.pose.distance_to(true) for f, true in zip(fixes, between, strict=True) if f.pose]
+    assert len(misses) >= 4 and max(misses) < 0.5

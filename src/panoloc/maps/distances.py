@@ -27,14 +27,15 @@ f32, i16 = np.float32, np.int16
 def distances(
     query: Signature, blocks: NDArray[Any], squares: NDArray[np.float32], chosen: NDArray[np.intp]
 ) -> NDArray[np.float32]:
-    """(chosen, LANES), less a constant. `squares` holds the squared length of each key."""
+    """(chosen, LANES). `squares` holds the squared length of each key."""
     if query.circular:
         if blocks.dtype != np.int8 or query.key.shape != (2 * CHANNELS * HARMONICS,):
             raise MethodError(f"a circular key must be {2 * CHANNELS * HARMONICS} int8 values")
         key = query.key.astype(f32)
-        unit = f32(math.sqrt(key @ key + 1e-9) / _QUERY_LENGTH)
+        own = key @ key
+        unit = f32(math.sqrt(own + 1e-9) / _QUERY_LENGTH)
         flat = blocks.reshape(len(blocks), len(key) * LANES)
-        return _turned(np.rint(key / unit).astype(i16), unit, flat, squares, chosen)
+        return _turned(np.rint(key / unit).astype(i16), unit, own, flat, squares, chosen)
     probes = np.atleast_2d(query.key if query.probes is None else query.probes).astype(f32)
     return _probed(probes, blocks, squares, chosen)
 
@@ -98,6 +99,7 @@ def _plus_product(total: np.int16, a: np.int16, b: np.int16) -> np.int16:
 def _turned(
     query: NDArray[np.int16],
     unit: np.float32,
+    own: np.float32,
     blocks: NDArray[np.int8],
     squares: NDArray[np.float32],
     chosen: NDArray[np.intp],
@@ -136,5 +138,5 @@ def _turned(
                 behind = i16(cos_even - cos_odd + abs(i16(sin_even - sin_odd)))
                 best[n] = max(best[n], max(ahead, behind))
         for n in range(LANES):
-            apart[row, n] = squares[number, n] - f32(2) * unit * f32(best[n])
+            apart[row, n] = own + squares[number, n] - f32(2) * unit * f32(best[n])
     return apart

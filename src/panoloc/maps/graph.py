@@ -38,7 +38,10 @@ class Graph:
     def __init__(self, places: int, pages: Iterable[NDArray[Any]]) -> None:
         """Raises ValueError for an edge that leads to no place."""
         self.places = places
-        self.edges = np.concatenate([np.empty(0, _ROW), *map(_light, pages)])
+        rows = bytearray()  # It grows in place, where joining the pages would hold them twice.
+        for page in pages:
+            rows += _light(page).tobytes()
+        self.edges = np.frombuffer(rows, _ROW)
         ends = np.column_stack([self.edges["start"], self.edges["end"]]).ravel()
         if ends.max(initial=0) >= max(places, 1):
             raise ValueError("an edge leads nowhere")

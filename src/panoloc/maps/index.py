@@ -12,6 +12,10 @@ from panoloc.methods import Signature
 
 #: Up to this many keys, the search is exact. Beyond, it reads about `SEARCHED` of them.
 EXACT, SEARCHED = 160_000, 100_000
+# A clear view has a key within this share of its squared distance to the nearest centre. For one
+# that has none, cells say little, and so many times more keys are read. Both are from a million
+# places in benchmarks/speed.py.
+_CLOSE, _WIDER = 0.7, 6
 _KEYS_PER_CELL, _MOST_CELLS = 768, 4096
 _TRAINING_KEYS_PER_CELL, _TRAINING_ROUNDS = 24, 4
 # A block's cell and how many keys it holds. The centres of cells are blocks of this cell.
@@ -41,16 +45,15 @@ class KeyIndex:
 
     def nearest(self, query: Signature, count: int) -> NDArray[np.intp]:
         """The numbers of the `count` nearest keys, nearest first."""
-        cells = self._cells[: self.blocks]
-        if self._centre_blocks.size:
-            apart = self._distances(query, self._centre_blocks).ravel()
-            ranks = np.append(apart, np.inf)[cells]
-            wanted = self.searched // LANES
-            last = np.partition(ranks, wanted)[wanted] if wanted < len(ranks) else np.inf
-            chosen = np.flatnonzero((ranks <= last) & (cells != _CENTRES))
-        else:
-            chosen = np.arange(self.blocks)
-        return least(self._distances(query, chosen), self._numbers, chosen, count)
+        if not self._centre_blocks.size:
+            return self._nearest_in(np.arange(self.blocks), query, count)[0]
+        centres = self._distances(query, self._centre_blocks).ravel()
+        found, apart = self._nearest_in(self._first_blocks(centres, self.searched), query, count)
+        if apart <= _CLOSE * centres.min():
+            return found
+        return self._nearest_in(self._first_blocks(centres, _WIDER * self.searched), query, count)[
+            0
+        ]
 
     def add(self, key: NDArray[Any], circular: bool) -> None:
         """Give the next number to `key`."""
@@ -94,6 +97,20 @@ class KeyIndex:
 
     def _distances(self, query: Signature, blocks: NDArray[np.intp]) -> NDArray[np.float32]:
         return distances(query, self._keys, self._squares, blocks)
+
+    def _nearest_in(
+        self, blocks: NDArray[np.intp], query: Signature, count: int
+    ) -> tuple[NDArray[np.intp], float]:
+        """The numbers of the nearest keys, and the squared distance to the first."""
+        apart = self._distances(query, blocks)
+        return least(apart, self._numbers, blocks, count), float(apart.min(initial=np.inf))
+
+    def _first_blocks(self, centres: NDArray[np.float32], keys: int) -> NDArray[np.intp]:
+        """Those of the cells whose centres are least far off, up to about so many keys."""
+        cells, wanted = self._cells[: self.blocks], keys // LANES
+        ranks = np.append(centres, np.inf)[cells]
+        last = np.partition(ranks, wanted)[wanted] if wanted < len(ranks) else np.inf
+        return np.flatnonzero((ranks <= last) & (cells != _CENTRES))
 
     def _cell_of(self, key: NDArray[Any], circular: bool) -> int:
         if not self._centre_blocks.size:
