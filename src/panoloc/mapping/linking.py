@@ -183,7 +183,7 @@ class Linker:
         length, chosen = self._length(pair), self._chosen
         seen = self._measured.get(pair)
         back = self._measured.get(pair[::-1])
-        if seen and back and seen.score < CHANCE_SCORE <= back.score:
+        if seen and back and self._is_clearer(back, seen):
             self._measured[pair] = seen = back.reversed()
         views = length / self.spacing if length is not None and self.spacing else None
         # A forward camera's views lie much further apart on a straight than in a bend.
@@ -202,6 +202,14 @@ class Linker:
         # A forward camera that faces a bare wall has driven on all the same.
         can_tell = self._site.keeps_views and self._all_round
         return self._unmeasured(pair, Kind.DRIVEN, span) if is_close or not can_tell else None
+
+    def _is_clearer(self, back: Measurement, seen: Measurement) -> bool:
+        """Whether to measure a step from its end. All that a forward camera sees there was in sight
+        at the start too, so it is believed where the two disagree on the direction."""
+        if back.score < CHANCE_SCORE:
+            return False
+        is_flipped = not self._all_round and max(seen.pose.x, back.pose.x) < 0
+        return is_flipped or seen.score < CHANCE_SCORE
 
     def _neighbour(self, pair: Pair) -> Edge | None:
         length = self._length(pair)

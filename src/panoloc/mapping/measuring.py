@@ -62,11 +62,11 @@ class Measurer:
         """Measure both sides of these pairs, and store the new keyframes' depths."""
         site = self._site
         others = defaultdict[int, set[int]](set)
-        driven = defaultdict[int, set[int]](set)
+        driven = defaultdict[int, dict[int, float]](dict)
         for a, b in itertools.chain(pairs, (pair[::-1] for pair in pairs)):
             others[a].add(b)
             if self.apart((a, b)) <= 2:
-                driven[a].add(b)
+                driven[a][b] = self._along[b] - self._along[a]
         stars = in_parallel(
             lambda n: measure_star(site, n, sorted(others[n]), driven[n]),
             self._new,

@@ -58,9 +58,10 @@ class Star(NamedTuple):
 
 
 def measure_star(
-    site: Map, number: int, others: Collection[int], trusted: Collection[int] = ()
+    site: Map, number: int, others: Collection[int], trusted: Mapping[int, float]
 ) -> Star:
-    """`trusted` neighbours are of the same drive, whose poses agree best with the keyframe's."""
+    """`trusted` neighbours are of the same drive, whose poses agree best with the keyframe's. Each
+    is given with how many distinct views later it was passed."""
     host = site.keyframe(number)
     found = dict[int, Registration]()
     steps = dict[int, Pose3D]()
@@ -81,6 +82,9 @@ def measure_star(
         if each.score >= CLEAR_SCORE * (0.6 if n in steps else 1)
         and each.estimate.parallax >= BASELINE
     }
+    if not (steps or host.features.view.wraps):
+        for n in _flipped(usable, trusted):
+            del usable[n]
     lengths = {
         n: math.hypot(*step[:3]) for n, step in steps.items() if n in usable and any(step[:3])
     }
@@ -160,6 +164,13 @@ def _registered(host: Keyframe, other: Keyframe, step: Pose3D | None) -> Registr
         far = register_far(ours, theirs, None, course)
         found = far if far.corners > max(found.corners, _SHARED) else found
     return found
+
+
+def _flipped(estimates: Mapping[int, PoseEstimate], later: Mapping[int, float]) -> list[int]:
+    """In a tight bend, a forward camera's few edges fit a step back as well as one on. These
+    neighbours lie on the wrong side for when they were passed, though others don't."""
+    wrong = [n for n, each in estimates.items() if each.pose.x * later.get(n, 0) < 0]
+    return wrong if len(wrong) < len(estimates) else []
 
 
 def _agrees(estimate: PoseEstimate, step: Pose3D) -> bool:

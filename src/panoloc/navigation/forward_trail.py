@@ -83,7 +83,8 @@ class ForwardTrail:
             return Aim(bearing, pace, coming, score, False)
         # Past the end there is no way back, and none on.
         is_level = robot.x > -2 * _LEVEL_WITH
-        left = math.hypot(robot.x, robot.y)
+        # Reckoned from an earlier waypoint, the end may lie a whole leg further than it seems.
+        left = max(math.hypot(robot.x, robot.y), CLOSE_ENOUGH * (located.waypoint != end))
         is_there = is_level and located.is_at(end)
         return Aim(bearing, 0.0 if is_level else CREEP, end, score, is_there, left)
 
