@@ -1,6 +1,6 @@
 """Wrong answers and false arrivals, on simulated sites of which only half is mapped.
 
-    python benchmarks/safety.py [WORD ...] [--trials 13] [--no-answers] [--seed 5000]
+    python benchmarks/safety.py [WORD ...] [--trials 13] [--no-answers] [--seed 5000] [--method NAME]
 
 There are 24 sites, one for each choice of these words. Give some to run only those that have them:
 
@@ -64,7 +64,7 @@ class Site:
     apart: np.ndarray
 
 
-def make_site(words: tuple[str, ...], seed: int, path: Path) -> Site:
+def make_site(words: tuple[str, ...], seed: int, path: Path, method: str | None = None) -> Site:
     scene, spacing, camera, poses = words
     world, optics = SCENES[scene](seed), OPTICS[camera]
     tour = world.tour(SPACINGS[spacing])
@@ -74,7 +74,7 @@ def make_site(words: tuple[str, ...], seed: int, path: Path) -> Site:
         Frame(rig.image(pose), name=str(number), pose=pose if poses == "posed" else None)
         for number, pose in enumerate(tour)
     )
-    site = panoloc.build(frames, path, camera=optics.kind)
+    site = panoloc.build(frames, path, camera=optics.kind, method=method)
     places = [tour[int(place.frame)] for place in site.places()]
     truth = world.tour(0.5, weave=0.25, start=0.2)
     later = Rig(world, optics, CHANGED, seed=seed + 1)
@@ -177,6 +177,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=13, help="on each site")
     parser.add_argument("--no-answers", action="store_true", help="leave out single frames")
     parser.add_argument("--seed", type=int, default=FIRST_SEED, help="of the first site")
+    parser.add_argument("--method", help="if not the default; most need --trials 0")
     options = parser.parse_args()
     chosen = [each for each in enumerate(SITES) if set(options.words) <= set(each[1])]
     if not chosen:
@@ -187,7 +188,7 @@ def main() -> None:
     outcomes = Counter[str]()
     for number, words in chosen:
         with tempfile.TemporaryDirectory() as folder:
-            site = make_site(words, options.seed + number, Path(folder, "site.map"))
+            site = make_site(words, options.seed + number, Path(folder, "site.map"), options.method)
             with site.map:
                 print(*words, f"({len(site.map)} places)")
                 fixes = {}

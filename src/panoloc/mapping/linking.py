@@ -17,7 +17,7 @@ from panoloc.localization.fix import MIN_CONFIDENCE
 from panoloc.mapping import neighbours
 from panoloc.mapping.doubts import confidence_in
 from panoloc.mapping.loops import Revisit
-from panoloc.mapping.measurements import CLEAR_SCORE, TOUCH
+from panoloc.mapping.measurements import CLEAR_SCORE, TOUCH, Measurement
 from panoloc.mapping.measuring import Measurer
 from panoloc.mapping.neighbours import Doubles, Pair
 from panoloc.mapping.parallel import in_parallel
