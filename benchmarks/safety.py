@@ -1,6 +1,6 @@
 """Wrong answers and false arrivals, on simulated sites of which only half is mapped.
 
-    python benchmarks/safety.py [WORD ...] [--trials 13] [--no-answers] [--seed 5000] [--method NAME]
+    python benchmarks/safety.py [WORD ...] [--trials 13] [--no-answers] [--seed 5000] [--method M]
 
 There are 24 sites, one for each choice of these words. Give some to run only those that have them:
 

@@ -1,5 +1,6 @@
 """Edge channels: how much of each orientation every part of a view holds."""
 
+import functools
 import math
 
 import cv2
@@ -43,10 +44,15 @@ def edge_channels(view: View, every: int = 1, *, centred: bool = True) -> Channe
 def less_surroundings(channels: Channels) -> Channels:
     """Each cell less the mean of those round it. Or in a narrow view, any edge matches any."""
     shown = channels.any(axis=0).astype(np.float32)
-    *around, share = (
-        cv2.GaussianBlur(each, (_AROUND,) * 2, _AROUND / 3) for each in (*channels, shown)
-    )
-    return np.asarray((channels - around / (share + 1e-3)) * shown, np.float32)
+    down, along = _blur(shown.shape[0]), _blur(shown.shape[1]).T
+    around = down @ channels @ along / (down @ shown @ along + 1e-3)
+    return np.asarray((channels - around) * shown, np.float32)
+
+
+@functools.cache
+def _blur(length: int) -> Channels:
+    """A Gaussian blur as a matrix, which is several times quicker at these sizes."""
+    return np.asarray(cv2.GaussianBlur(np.eye(length, dtype=f32), (1, _AROUND), _AROUND / 3), f32)
 
 
 def orientation_terms(count: int) -> NDArray[np.float64]:

@@ -5,7 +5,7 @@ fails, and for keyframes that lie far apart, landmarks are matched by their code
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from panoloc.localization.ranking import BESIDE, Doubles, Ranking, at_other_heig
 from panoloc.maps import Keyframe, Map
 from panoloc.maps.graph import Numbers
 from panoloc.maps.map import NO_PLACES
+from panoloc.registration.far import find_course
 from panoloc.registration.pairs import (
     GOOD_SCORE,
     Registration,
@@ -43,6 +44,7 @@ _SAME_VIEW = 0.4  # Distinct views. Verifying a place so near another adds nothi
 _RIVAL = 0.8  # The share of the best likeness from which a place elsewhere may be the right one.
 _AGREEMENT = 6.0  # Standard errors, over all six degrees of freedom.
 _CLOSE_FIT = 0.45  # The inlier score that a third keyframe adds nothing to.
+_CHANCE_CONSENSUS = 4.0  # Nine in ten other places score less, and true ones over 5.
 _PHOTO_TRIES = 8  # The right panorama is seldom further down.
 _SURE = 10.0  # Odds on a place at which no wider search is worth its time.
 
@@ -59,22 +61,31 @@ class Hypothesis(NamedTuple):
     def of(cls, keyframe: Keyframe, found: Registration, terms: Terms) -> Hypothesis:
         return cls(keyframe, found, terms, weighed(*terms))
 
-    def beside(self, others: Collection[Hypothesis]) -> Hypothesis:
-        """With the evidence of the other keyframes that put the query at the same spot."""
-        if not self.keyframe.place.source:
-            return self
-        own = PoseHypothesis.of(self.keyframe, self.found.estimate)
-        borne_out = sum(
-            other.found.aligned
-            for other in others
-            if other is not self
-            and other.keyframe.place.source
-            and own.misfit(PoseHypothesis.of(other.keyframe, other.found.estimate)) < _AGREEMENT
+
+def _borne_out(hypotheses: Mapping[int, Hypothesis]) -> dict[int, Hypothesis]:
+    """Each with the evidence of the other keyframes that put the query at the same spot."""
+    poses = {
+        at: PoseHypothesis.of(each.keyframe, each.found.estimate)
+        for at, each in hypotheses.items()
+        if each.keyframe.place.source
+    }
+    witnesses = {
+        at: each.found.aligned
+        for at, each in hypotheses.items()
+        if at in poses and each.found.aligned
+    }
+    revised = dict(hypotheses)
+    for at, own in poses.items():
+        keyframe, found, (table, terms), _ = hypotheses[at]
+        agreeing = sum(
+            aligned
+            for n, aligned in witnesses.items()
+            if n != at and own.misfit(poses[n]) < _AGREEMENT
         )
-        table, terms = self.terms
-        return self.of(
-            self.keyframe, self.found, (table, terms | {"borne_out": math.log1p(borne_out)})
+        revised[at] = Hypothesis.of(
+            keyframe, found, (table, terms | {"borne_out": math.log1p(agreeing)})
         )
+    return revised
 
 
 class Observation(NamedTuple):
@@ -164,7 +175,7 @@ def verify(
         is_wide = True
     found = search.hypotheses
     if is_wide:  # Each of these rests on few landmarks, so it counts that they agree.
-        found = {at: each.beside(found.values()) for at, each in found.items()}
+        found = _borne_out(found)
     evidence = {at: each.evidence for at, each in found.items()}
     return Observation(
         query, search.ranking, found, total_evidence(search.looks, evidence, query.kind)
@@ -231,9 +242,11 @@ class _Search:
                 ours, query.features, depths, Framing(*ranking.framings[at].tolist())
             )
         elif by_codes:
-            found = register_far(
-                ours, query.features_for(keyframe), depths, ranking.by_codes.get(at)
-            )
+            theirs = query.features_for(keyframe)
+            course = ranking.by_codes.get(at) or find_course(ours.keypoints, theirs.keypoints)
+            if course.consensus < _CHANCE_CONSENSUS and self.hypotheses:
+                return
+            found = register_far(ours, theirs, depths, course)
         else:
             yaws = None if ranking.yaw is None else [float(ranking.yaw[at])]
             rough = near_pose(ours, query.features, depths, yaws)
