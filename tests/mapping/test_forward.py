@@ -10,7 +10,7 @@ import pytest
 import panoloc
 from panoloc import Frame, Pose
 from panoloc.geometry import wrap
-from panoloc.simulation import CHANGED, Optics, Rig, building, room
+from panoloc.simulation import CHANGED, Optics, Rig, building, room, warehouse
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +104,14 @@ def test_a_route_crosses_to_the_same_corridor_but_not_to_its_twin(tmp_path, corr
     with panoloc.build(first + up(corridor, 1), tmp_path / "site.map") as site:
         steps = [link.to - place for place in range(len(site)) for link in site.links(place)]
         assert (max(steps) > len(site) / 3) == is_joined
+
+
+def test_a_goal_that_looks_like_the_place_before_it_is_not_reached_there(tmp_path):
+    """These shelves repeat at about the map's spacing, so the step between seems to be none."""
+    world, optics = warehouse(5014), Optics("forward")
+    tour = world.tour(1.5)[:31]
+    with panoloc.build(Rig(world, optics, seed=5014).frames(tour), tmp_path / "aisles.map") as site:
+        navigator, rig = panoloc.Navigator(site, goal=8), Rig(world, optics, seed=5015)
+        steps = [navigator.update(Frame(rig.image(tour[7], n), time=n / 2)) for n in range(30)]
+    assert steps[-1].fix.place == 7
+    assert "arrived" not in {step.status for step in steps}

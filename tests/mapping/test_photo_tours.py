@@ -71,7 +71,7 @@ def test_doors_that_repeat_do_not_stretch_a_corridor(tmp_path):
     """Every few steps, this corridor looks as if the camera had hardly moved."""
     world = corridor(5020)
     rig, spots = Rig(world, seed=5020), world.tour(1.5)[:15]
-    between = [spot.compose(panoloc.Pose(0.5, 0.2)) for spot in spots[6:12]]
+    between = [spot.compose(panoloc.Pose(0.2, 0.2)) for spot in spots[6:12]]
     with panoloc.build(rig.frames(spots), tmp_path / "corridor.map", camera="panorama") as site:
         fixes = [panoloc.Locator(site).locate(rig.image(pose)) for pose in between]
     misses = [f.pose.distance_to(true) for f, true in zip(fixes, between, strict=True) if f.pose]

@@ -14,6 +14,7 @@ from PIL import Image
 
 import panoloc
 from panoloc import Pose, Pose3D, maps
+from panoloc.report.map_drawing import Drawing
 from panoloc.report.map_page import write_map_report
 from panoloc.report.walls import floors_of, wall_points
 from panoloc.simulation import room
@@ -51,6 +52,12 @@ def test_the_walls_drawn_lie_on_the_true_ones(made):
     misses = np.min([solid.distance(*points.T) for solid in solids], axis=0)
     assert len(points) > 200 and np.quantile(misses, 0.8) < 0.15
     assert np.mean([solid.grown(-0.5).distance(*points.T) == 0 for solid in solids]) < 0.01
+
+
+def test_walls_further_off_than_the_path_is_long_keep_their_distance(tmp_path):
+    drawing = Drawing(summary_of(tmp_path, [Pose(0, 0), Pose(1, 0)], []), None)
+    [wall] = drawing.beside(np.array([0]), np.array([[4.0, -3.0]]))
+    assert (wall - drawing.spots[0]) / drawing.scale == pytest.approx([4, 3])
 
 
 def test_depths_that_were_only_guessed_are_no_walls(made, tmp_path):

@@ -70,7 +70,7 @@ def _writable(kind: Any) -> Any:
 
 @functools.cache
 def _announce() -> None:
-    logging.getLogger(__name__).warning("Compiling for this computer; this happens once.")
+    logging.getLogger(__name__).warning("Compiling for this computer; later runs skip this.")
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

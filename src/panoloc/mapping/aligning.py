@@ -58,13 +58,18 @@ def align(
             )
         elif camera_height is not None:
             scale_by_height(site, camera_height)
-        posed = int((site.place_table().sources >= PoseSource.MEASURED).sum())
+        table = site.place_table()
+        spots = table.cameras[table.sources >= PoseSource.MEASURED, :2]
+        posed = len(spots)
         if poses is not None and posed < 2:
             raise MapError(
                 f"{poses}: its poses give no scale; give two, far apart, in one part of the map"
             )
         report_parts(site, 0)
-    log.info("%s: %s of %s have poses in metres.", path, f"{posed:,}", counted(len(site), "place"))
+    # The size shows at a glance whether a length was mistyped.
+    size = ", and span {:.1f} by {:.1f} m".format(*np.ptp(spots, axis=0)) if posed else ""
+    places = counted(len(site), "place")
+    log.info("%s: %s of %s have poses in metres%s.", path, f"{posed:,}", places, size)
     return Map.open(path, method)
 
 

@@ -294,12 +294,12 @@ def _announce(mounting: Mounting, yaw_sign: int, yaw_offset: float) -> None:
         )
     if not mounting.knows_forward:
         log.info(
-            "Mounting: nothing shows which way is forward; the middle is taken (%s).",
+            "Mounting: assuming that the middle of the image is forward. If not, pass %s.",
             option("forward"),
         )
     if not (mounting.knows_handedness or mounting.mirrored):
         log.info(
-            "Mounting: nothing shows if the images are mirror-imaged; taken as not (%s).", mirrored
+            "Mounting: assuming that the images are not mirrored. If they are, pass %s.", mirrored
         )
 
 

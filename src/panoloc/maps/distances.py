@@ -32,7 +32,7 @@ def distances(
         if blocks.dtype != np.int8 or query.key.shape != (2 * CHANNELS * HARMONICS,):
             raise MethodError(f"a circular key must be {2 * CHANNELS * HARMONICS} int8 values")
         key = query.key.astype(f32)
-        own = key @ key
+        own = f32(key @ key)
         unit = f32(math.sqrt(own + 1e-9) / _QUERY_LENGTH)
         flat = blocks.reshape(len(blocks), len(key) * LANES)
         return _turned(np.rint(key / unit).astype(i16), unit, own, flat, squares, chosen)

@@ -16,6 +16,7 @@ from panoloc.report.walls import floors_of, wall_points
 MOST_PLACES, MOST_LINKS, MOST_WALL_POINTS = 2000, 40_000, 60_000
 # The drawing's longer side, in its own units.
 _SIDE = 100_000
+_MARGIN = 1000 * _SIDE  # How far outside it a wall may lie, so that no number overflows.
 
 type Whole = NDArray[np.int64]
 
@@ -49,7 +50,7 @@ class Drawing:
 
     def beside(self, places: NDArray[np.intp], offsets: Doubles) -> Whole:
         """The spots that lie so far from some places, in the unit of their positions."""
-        steps = (offsets * (self._zoom * self.scale)).clip(-_SIDE, _SIDE) * (1, -1)
+        steps = (offsets * (self._zoom * self.scale)).clip(-_MARGIN, _MARGIN) * (1, -1)
         return np.asarray(self.spots[places] + np.rint(steps), np.int64)
 
     def middle(self, numbers: list[int]) -> int:
@@ -120,8 +121,8 @@ class Drawing:
 
 
 def _cells(spots: Whole, floors: NDArray[np.intp], size: int) -> Whole:
-    """A number for each square of a grid. Walls may lie up to a side outside the drawing."""
-    (columns, rows), across = ((spots + _SIDE) // size).T, 3 * _SIDE + 1
+    """A number for each square of a grid."""
+    (columns, rows), across = ((spots + _MARGIN) // size).T, 2 * _MARGIN + _SIDE + 1
     return np.asarray((floors * across + columns) * across + rows)
 
 
