@@ -1,6 +1,6 @@
 """The cost and the accuracy of building a map with no poses.
 
-    python benchmarks/shape.py [--keyframes 2000] [--large] [--keep DIR]
+    python benchmarks/shape.py [--keyframes 2000] [--step 0.1] [--large] [--keep DIR]
 
 The video tours one simulated building after another, with a cut between them. So the map has a part
 for each, and the shape is judged part by part, after the turn, scale and shift that fit best.
@@ -24,19 +24,18 @@ from panoloc.simulation import Optics, Rig, building
 
 OPTICS = Optics("equirect", (1024, 512))
 FPS = 10
-STEP = 0.1
-FRAMES_A_KEYFRAME = 3.5  # In these buildings, at that step.
+SPACING = 0.35  # Metres between keyframes, in these buildings.
 SAVES = 10
 
 
-def record(path, count):
+def record(path, count, step):
     """Write a video, and beside it each frame's true position as x + iy."""
     video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), FPS, OPTICS.pixels, False)
     truth = []
     for seed in itertools.count():
         world = building(seed)
         rig = Rig(world, OPTICS)
-        for pose in world.tour(STEP)[: count - len(truth)]:
+        for pose in world.tour(step)[: count - len(truth)]:
             video.write(rig.image(pose))
             truth.append(complex(pose.x + 50 * seed, pose.y))
         if len(truth) == count:
@@ -100,6 +99,7 @@ def saving(video, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--keyframes", type=int, default=2000, help="roughly")
+    parser.add_argument("--step", type=float, default=0.1, help="metres a frame")
     parser.add_argument("--large", action="store_true")
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
@@ -109,11 +109,12 @@ def main():
         folder, costs = Path(options.keep or work), []
         folder.mkdir(parents=True, exist_ok=True)
         for keyframes in (options.keyframes, 10 * options.keyframes)[: 1 + options.large]:
-            video = folder / f"{keyframes}.mp4"
+            video = folder / f"{keyframes}-{options.step}.mp4"
             if not video.with_suffix(".npy").exists():
-                record(video, round(keyframes * FRAMES_A_KEYFRAME))
+                record(video, round(keyframes * SPACING / options.step), options.step)
             costs.append(build(video, Path(work, "site.map")))
-            saving(video, Path(work, f"drive-{keyframes}.map"))
+            if keyframes == options.keyframes:
+                saving(video, Path(work, "drive.map"))
     if options.large:
         show("A frame, at ten times the keyframes", f"{costs[1]:.1f} ms", costs[1] / costs[0], 1.2)
 
