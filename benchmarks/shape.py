@@ -2,8 +2,9 @@
 
     python benchmarks/shape.py [--keyframes 2000] [--step 0.1] [--large] [--keep DIR]
 
-The video tours one simulated building after another, with a cut between them. So the map has a part
-for each, and the shape is judged part by part, after the turn, scale and shift that fit best.
+The video tours one simulated building after another, with a cut between them. Their corridors are
+alike, so a cut may pass for a step. The shape is judged building by building, and part by part, after
+the turn, scale and shift that fit best.
 --large adds ten times as many keyframes; --keep reuses the videos. `build` is the command on one
 core, start-up included.
 """
@@ -25,6 +26,7 @@ from panoloc.simulation import Optics, Rig, building
 OPTICS = Optics("equirect", (1024, 512))
 FPS = 10
 SPACING = 0.35  # Metres between keyframes, in these buildings.
+JUMP = 20  # Metres from one building to the next, at least.
 SAVES = 10
 
 
@@ -52,10 +54,11 @@ def peer_ms(path):
 
 
 def shape_errors(site, truth):
-    """For each connected part of three places or more, each place's error in metres."""
+    """For each building's connected parts of three places or more, each place's error in metres."""
     ours = site.place_table().cameras[:, :2] @ [1, 1j]
     true = truth[[int(place.frame.rpartition("#")[2]) for place in site.places()]]
-    parts = site.shape_parts()
+    buildings = np.append(0, (abs(np.diff(true)) > JUMP).cumsum())
+    parts = site.shape_parts() * (buildings.max() + 1) + buildings
     for part in np.flatnonzero(np.bincount(parts) >= 3):
         a, b = (each[parts == part] - each[parts == part].mean() for each in (ours, true))
         yield abs(a * np.vdot(a, b) / np.vdot(a, a) - b)
@@ -74,7 +77,7 @@ def build(video, path):
     show(name, f"{each:.1f} ms; {seconds:.0f} s in all", each / peer, 2)
     show("Its peak memory, to 1 GB", f"{peak:.0f} MB", peak / 1000, 1)
     rms = [np.sqrt(np.mean(part**2)) for part in errors]
-    parts = f"{len(errors)} parts, for {1 + (abs(np.diff(truth)) > 5).sum()} buildings"
+    parts = f"{len(errors)} parts, for {1 + (abs(np.diff(truth)) > JUMP).sum()} buildings"
     print(
         f"| Its shape, rms: {parts} | median {np.median(rms):.2f} m, worst {max(rms):.2f} m | | | |"
     )
