@@ -3,8 +3,8 @@
     python benchmarks/shape.py [--keyframes 2000] [--step 0.1] [--large] [--keep DIR]
 
 The video tours one simulated building after another, with a cut between them. Their corridors are
-alike, so a cut may pass for a step. The shape is judged building by building, and part by part, after
-the turn, scale and shift that fit best.
+alike, so a cut may pass for a step. The shape is judged building by building, and part by part,
+after the turn, scale and shift that fit best.
 --large adds ten times as many keyframes; --keep reuses the videos. `build` is the command on one
 core, start-up included.
 """
