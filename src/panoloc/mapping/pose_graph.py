@@ -9,7 +9,7 @@ Everything else that is known is one more term. Gauss-Newton solves them togethe
 get Cauchy's kernel, from wide to narrow, so that a false loop closure bends nothing in the end.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ UNKNOWNS = 7
 #: Standard errors at which a doubtful term has lost half its weight, round by round.
 _KERNELS = (300, 100, 30, 15, 8, 5, 5, 5, 5, 5, 5, 5)
 _DAMPING = 1e-6
+_BATCH = 2048  # Terms that are added to the normal equations at once. Each takes 8 kB meanwhile.
 
 
 class Nodes(NamedTuple):
@@ -136,29 +137,44 @@ def optimised(nodes: Nodes, terms: Sequence[Term], free: NDArray[np.bool_]) -> N
     # Whatever is fixed goes to one spare unknown, which is then cut off.
     columns = np.where(free, free.cumsum().reshape(free.shape) - 1, count)
     for kernel in _KERNELS:
-        normal = sparse.eye_array(count + 1, format="csc") * _DAMPING
-        gradient = np.zeros(count + 1)
-        for term in terms:
-            at, residuals, jacobians, slack = term(nodes)
-            weights = 1 / (1 + np.square(residuals).sum(axis=1) / np.square(kernel * slack))
-            weighted = jacobians.mT * weights[:, None, None]
-            own = columns[at].reshape(len(at), at.shape[1] * UNKNOWNS)
-            gradient += np.bincount(
-                own.ravel(), (weighted @ residuals[..., None]).ravel(), count + 1
-            )
-            rows, across = np.broadcast_arrays(own[:, :, None], own[:, None, :])
-            normal = normal + sparse.csc_array(
-                ((weighted @ jacobians).ravel(), (rows.ravel(), across.ravel())), normal.shape
-            )
-        factors = splu(
-            normal[:count, :count], "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}
-        )
         steps = np.zeros(free.shape)
-        steps[free] = -factors.solve(gradient[:count])
+        steps[free] = _solved(
+            *_normal_equations((term(nodes) for term in terms), columns, count, kernel)
+        )
         nodes = nodes.moved(steps)
         if kernel == _KERNELS[-1] and abs(steps[:, 3:]).max() < 1e-4:
             break
     return nodes
+
+
+def _normal_equations(
+    terms: Iterable[Linearised], columns: Numbers, count: int, kernel: float
+) -> tuple[sparse.csc_array[np.float64], Doubles]:
+    """Their matrix and gradient. `columns` gives each unknown's, or `count` for a fixed one."""
+    normal = sparse.eye_array(count + 1, format="csc") * _DAMPING
+    gradient = np.zeros(count + 1)
+    for at, residuals, jacobians, slack in _in_batches(terms):
+        weights = 1 / (1 + np.square(residuals).sum(axis=1) / np.square(kernel * slack))
+        weighted = jacobians.mT * weights[:, None, None]
+        own = columns[at].reshape(len(at), at.shape[1] * UNKNOWNS)
+        gradient += np.bincount(own.ravel(), (weighted @ residuals[..., None]).ravel(), count + 1)
+        rows, across = np.broadcast_arrays(own[:, :, None], own[:, None, :])
+        normal = normal + sparse.csc_array(
+            ((weighted @ jacobians).ravel(), (rows.ravel(), across.ravel())), normal.shape
+        )
+    return normal[:count, :count], gradient[:count]
+
+
+def _solved(normal: sparse.csc_array[np.float64], gradient: Doubles) -> Doubles:
+    """The factors are the largest thing in a build, so they last no longer than this."""
+    factors = splu(normal, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+    return -factors.solve(gradient)
+
+
+def _in_batches(terms: Iterable[Linearised]) -> Iterator[Linearised]:
+    for term in terms:
+        for first in range(0, len(term.nodes), _BATCH):
+            yield Linearised._make(part[first : first + _BATCH] for part in term)
 
 
 def _cross(vectors: Doubles) -> Doubles:

@@ -13,6 +13,7 @@ from panoloc.registration.pairs import LEAST_PARALLAX
 # Seconds, and shares of the scene's distance, that the robot may spend at the goal without getting
 # nearer. Half of each is enough to turn right round and come back.
 _SECONDS, _DISTANCE = 20.0, 0.6
+_REFUTED = -4.0  # The evidence of a view that is fifty times likelier off the map.
 
 
 class Arrival:
@@ -45,8 +46,10 @@ class Arrival:
         """The view is likelier by the goal than off the map, and the way here makes sense."""
         if aim.left is None or not is_anchored:
             return False
-        near = self._site.graph.around(goal, BESIDE)
-        return any(
-            each.evidence > 0 and each.keyframe.place.number in near
-            for each in seen.hypotheses.values()
-        )
+        evidence = {each.keyframe.place.number: each.evidence for each in seen.hypotheses.values()}
+        # Where places lie far apart, the one before the goal may match well while the goal is only
+        # its look-alike. A forward camera's follower rules that out by the goal's corners.
+        if seen.query.kind == "panorama" and evidence.get(goal, 0.0) < _REFUTED:
+            return False
+        near = self._site.graph.around(goal, BESIDE).tolist()
+        return any(evidence.get(place, 0.0) > 0 for place in near)
