@@ -27,6 +27,7 @@ _BEND = 0.5  # Radians of bearing at which the robot should only turn.
 # Landmarks that must align for a pose to steer by: if nothing speaks against it, and in any case.
 _ALIGNED, _CLEAR = 6.0, 14.0
 _CORNERS = 15.0  # Aligned corners that tell a step aside from a turn.
+_KNOWN_AGAIN = 3.0  # Aligned corners by which a trail that was lost is found again.
 _AGREED = 0.15  # Radians and shares of the scene's distance.
 _MOST_UNSEEN = 0.5  # How far the robot may go by reckoning alone.
 BARE_STRETCH = 20.0  # Distinct views that a turn before a bare wall may take.
@@ -64,29 +65,33 @@ class ForwardTrail:
         self.views = self._legs.views
         self._yaw: float | None = None
         self._last: tuple[Features, Pose] | None = None
-        self._unseen = 0.0
+        self._unseen = self._score = 0.0
+        self._was_lost = False
 
     def aim(self, query: Query) -> Aim | None:
         """None if the view is not of this part of the trail."""
         end = len(self.places) - 1
         located = self._locate(query)
+        self._was_lost = located is None
         if located is None:
             self._yaw = self._last = None
             return None
+        # Matching the last frame says nothing of whether this is the trail.
+        if located.waypoint is not None:
+            self._score = located.match.score
         robot = self._passing(located.pose)
         coming = self._legs.after(self.at)
-        score = located.match.score
         self._yaw = robot.yaw + self._legs.between(self.at, coming)[0].yaw
         self._last = query.features, robot
         bearing, pace = self._pursuit(robot, coming)
         if coming < end:
-            return Aim(bearing, pace, coming, score, False)
+            return Aim(bearing, pace, coming, self._score, False)
         # Past the end there is no way back, and none on.
         is_level = robot.x > -2 * _LEVEL_WITH
         # Reckoned from an earlier waypoint, the end may lie a whole leg further than it seems.
         left = max(math.hypot(robot.x, robot.y), CLOSE_ENOUGH * (located.waypoint != end))
         is_there = is_level and located.is_at(end)
-        return Aim(bearing, 0.0 if is_level else CREEP, end, score, is_there, left)
+        return Aim(bearing, 0.0 if is_level else CREEP, end, self._score, is_there, left)
 
     def _passing(self, robot: Pose) -> Pose:
         """Move on past the waypoints that it has reached. Gives its pose against the next."""
@@ -176,6 +181,8 @@ class ForwardTrail:
         if expected is not None and abs(expected) > self._site.camera.extent.across * 0.7:
             return None
         found = query.register(self._site.keyframe(self.places[at]), expected)
+        if self._was_lost and found.corners < _KNOWN_AGAIN:  # One door frame is like any other.
+            return None
         is_expected = expected is None or abs(found.estimate.pose.yaw - expected) < _SURPRISE
         return (
             found
