@@ -154,7 +154,7 @@ def building_maps(work, orb_ms):
     )
     show("`build` a place, beyond decoding, to ORB", f"{each:.1f} ms", each / orb_ms, 2)
     one, two = figures["long", 1][0], figures["long", 2][0]
-    show("`build` on one core to two", f"{one:.0f} s and {two:.0f} s", one / two, least=1.6)
+    show("`build` on one core to two", f"{one:.0f} s and {two:.0f} s", one / two, least=1.7)
     peaks = "{:.0f} and {:.0f} MB".format(figures["short", 1][1], figures["long", 1][1])
     more = counts["long"] / counts["short"]
     work_name = f"`build` of {more:.1f} times the frames, scaled to ten"
@@ -191,7 +191,7 @@ def command_rate(path, images, work, locate_ms):
             f"The command's rate on a {kind}, to the slower stage's",
             f"{each:.2f} ms",
             slower / each,
-            least=0.8,
+            least=0.9,
         )
 
 

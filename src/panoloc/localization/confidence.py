@@ -41,7 +41,7 @@ def rivals(places: int) -> float:
     A large map's further places seldom pass both the search and verification, so they count for
     less. The power keeps the strangers that benchmarks/speed.py answers to about one in fifty.
     """
-    return float(max(min(places, FITTED_PLACES * (places / FITTED_PLACES) ** 0.25), _FEWEST_RIVALS))
+    return float(max(min(places, FITTED_PLACES * (places / FITTED_PLACES) ** 0.75), _FEWEST_RIVALS))
 
 
 def appearance_evidence(scores: Doubles, crowd: float) -> Doubles:
