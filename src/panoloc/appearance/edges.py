@@ -51,7 +51,7 @@ def less_surroundings(channels: Channels) -> Channels:
 
 @functools.cache
 def _blur(length: int) -> Channels:
-    """A Gaussian blur as a matrix, which is several times quicker at these sizes."""
+    """A Gaussian blur as a matrix, which is quicker than a filter at these sizes."""
     return np.asarray(cv2.GaussianBlur(np.eye(length, dtype=f32), (1, _AROUND), _AROUND / 3), f32)
 
 
