@@ -45,10 +45,11 @@ RIDGE = 0.05
 REAL_COUNTS = 4.0
 #: Terms that can only speak for a place, and only against it. With a free sign, a weight would
 #: learn which data set an image is from.
-FOR = {"aligned", "corners", "corner_share", "lead", "borne_out"}
+FOR = {"aligned", "corners", "corner_share", "lead", "borne_out", "rendered"}
 AGAINST = {
     *("missed", "missed_in_good_light", "turn", "error", "behind", "crowd"),
     *("look_alikes", "standing_among_look_alikes", "mirror_fit", "overhead", "strayed"),
+    "rendered_among_look_alikes",
 }
 #: How many of a forward view's likeliest places take part, verified or not.
 UNVERIFIED = 12
@@ -310,7 +311,14 @@ class Model:
             value, slopes = self.loss(scaled / sizes)
             return value + RIDGE * scaled @ scaled, slopes / sizes + 2 * RIDGE * scaled
 
-        bounds = [(0 if n in FOR else None, 0 if n in AGAINST else None) for _, n in self.names]
+        # A map's size can at most make up for the odds that it sets against each place.
+        most = [
+            0 if n in AGAINST else size if n == "size" else None
+            for (_, n), size in zip(self.names, sizes, strict=True)
+        ]
+        bounds = [
+            (0 if n in FOR else None, top) for (_, n), top in zip(self.names, most, strict=True)
+        ]
         return minimize(loss, np.zeros(len(sizes)), jac=True, bounds=bounds).x / sizes
 
 

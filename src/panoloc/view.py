@@ -180,7 +180,7 @@ def _padded(image: NDArray[np.uint8], wraps: bool) -> NDArray[Any]:
 
 def _sources(source: Raster, target: Raster, rotation: NDArray[np.float64]) -> _Sources:
     """For each pixel of the target, its column and row in the padded source."""
-    rays = _every_ray(target)
+    rays = every_ray(target)
     x, y, z = np.einsum("ji,j...->i...", rotation.astype(np.float32), rays)
     columns, rows = pixel_at(source.axes, x, y, z)
     return np.asarray(columns + _MARGIN, np.float32), np.asarray(rows + _MARGIN, np.float32)
@@ -192,6 +192,7 @@ def _unturned_sources(source: Raster, target: Raster) -> _Sources:
 
 
 @functools.lru_cache(8)
-def _every_ray(raster: Raster) -> NDArray[np.float32]:
+def every_ray(raster: Raster) -> NDArray[np.float32]:
+    """(3, rows, columns) Shared between callers, so not to be changed."""
     rows, columns = np.indices(raster.shape)
     return raster.rays(columns, rows)

@@ -13,16 +13,17 @@ COUNT = 60
 
 
 def views(pose):
-    """Every third landmark of the photo has the code of another."""
+    """Only every fourth landmark of the photo has its own code."""
     rng = np.random.default_rng(0)
     points = rng.uniform((3, -1, -1), (6, 3, 1), (COUNT, 3)).T
     codes = rng.integers(2**64, size=(WORDS, COUNT), dtype=np.uint64)
     mixed = codes.copy()
-    mixed[:, ::3] = np.roll(codes[:, ::3], 1, axis=1)
+    wrong = np.flatnonzero(np.arange(COUNT) % 4)
+    mixed[:, wrong] = codes[:, rng.permutation(wrong)]
 
     def keypoints(rays, codes):
-        rays = (rays / np.linalg.norm(rays, axis=0)).astype(np.float32)
-        return Keypoints(rays, np.full(COUNT, 0.006, np.float32), codes, UP)
+        distances = np.linalg.norm(rays, axis=0).astype(np.float32)
+        return Keypoints(rays.astype(np.float32) / distances, 0.03 / distances, codes, UP)
 
     depths = Depths.of(0.25, 1 / np.linalg.norm(points, axis=0), np.full(COUNT, 0.001))
     seen = pose.rotation.T @ (points - pose.position[:, None])
@@ -30,10 +31,10 @@ def views(pose):
 
 
 def test_the_pose_is_found_among_wrong_matches():
-    pose = Pose3D(1.0, -0.8, 0.2, 0.4, 0.1, -0.05)
-    found, inliers = resect(*views(pose))
-    assert found == pytest.approx(pose, abs=0.01)
-    assert inliers >= 20
+    pose = Pose3D(1.0, -0.8, 0.2, 0.4, 0.04, -0.02)
+    found = resect(*views(pose))
+    assert found.pose == pytest.approx(pose, abs=0.02)
+    assert found.consensus >= COUNT / 4
 
 
 def test_a_pose_that_lies_on_its_side_is_refused():

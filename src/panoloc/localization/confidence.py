@@ -121,6 +121,9 @@ def terms_of(
         "mirror_fit": quality.look_alike,
         "unmeasured": float(keyframe.depths.guessed.sum()) / max(len(keyframe.depths.guessed), 1),
     }
+    if kind == "photo":
+        terms["rendered"] = found.rendered
+        terms["rendered_among_look_alikes"] = found.rendered * look["look_alikes"]
     return "sparse" if is_sparse else "dense" if kind == "panorama" else kind, terms
 
 

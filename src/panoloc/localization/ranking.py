@@ -114,10 +114,10 @@ def _for_photo(
 def _resected(site: Map, photo: Keypoints, hidden: Numbers) -> dict[int, Course]:
     """The sparse keyframes that give a photo a pose, and that pose."""
     courses = {}
-    for number in site.code_index.nearest(photo.codes, _VOTED // 2, hidden).tolist():
+    for number in site.code_index.nearest(photo.codes, _VOTED, hidden).tolist():
         if found := resect(*_keypoints(site, number), photo):
-            courses[number] = Course(*found)
-    return courses
+            courses[number] = found
+    return _most_agreed(courses, _AGREED)
 
 
 def _keypoints(site: Map, number: int) -> tuple[Keypoints, Depths]:
@@ -131,7 +131,11 @@ def by_codes(site: Map, keypoints: Keypoints, hidden: Numbers, count: int = 0) -
     """The sparse keyframes that agree best with a view, and the course from each to it."""
     voted = site.code_index.nearest(keypoints.codes, _VOTED, hidden).tolist()
     courses = {number: find_course(_keypoints(site, number)[0], keypoints) for number in voted}
-    return dict(sorted(courses.items(), key=lambda each: -each[1].consensus)[: count or _AGREED])
+    return _most_agreed(courses, count or _AGREED)
+
+
+def _most_agreed(courses: Mapping[int, Course], count: int) -> dict[int, Course]:
+    return dict(sorted(courses.items(), key=lambda each: -each[1].consensus)[:count])
 
 
 def at_other_heights(

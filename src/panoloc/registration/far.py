@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from panoloc.geometry import Pose3D
 from panoloc.registration.consensus import consensus
@@ -87,6 +88,13 @@ def far_pose(ours: Keypoints, theirs: Keypoints, depths: Depths, course: Course)
     return solve(matches, depths, prior, pose, unit.fitted / np.float32(length), leeway)
 
 
+def guided_pose(ours: Keypoints, theirs: Keypoints, depths: Depths, pose: Pose3D) -> PoseEstimate:
+    """From a photo's rough pose to one that the landmarks of unknown depth bear out too."""
+    matches = _guided(ours, theirs, Course.along(pose).pose)
+    fitted = np.where(depths.guessed, _triangulated(matches, pose), depths.mean)
+    return solve(matches, depths, Prior.placed(pose), pose, fitted, _TOLERANCE / 2)
+
+
 def _weights(leads: Floats) -> Floats:
     return np.asarray((leads - _CHANCE_LEAD) / (_SURE_LEAD - _CHANCE_LEAD), np.float32)
 
@@ -101,6 +109,13 @@ def _guided(ours: Keypoints, theirs: Keypoints, course: Pose3D) -> Matches:
     planes /= (np.sqrt(np.square(planes).sum(axis=0)) + _TOLERANCE) * _BAND * _tolerance(theirs)
     planes = np.ascontiguousarray(course.rotation.T @ planes, np.float32)
     nearest, _, leads = nearest_codes(ours.codes, theirs.codes, (planes, theirs.rays))
+    return code_matches(ours, theirs, nearest, leads)
+
+
+def code_matches(
+    ours: Keypoints, theirs: Keypoints, nearest: NDArray[np.int32], leads: Floats
+) -> Matches:
+    """From what `nearest_codes` gives."""
     seen = np.zeros((PEAKS, 7, len(nearest)), np.float32)
     seen[:, VAR_LEFT] = seen[:, VAR_UP] = 1
     if len(theirs.sizes):

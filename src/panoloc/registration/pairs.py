@@ -67,6 +67,7 @@ class Registration(NamedTuple):
         corner_share: As `share`, for corners alone.
         exactness: How well the usual one of those that aligned did so, from 0 to 1.
         consensus: For a match by codes, the score of the consensus; else None.
+        rendered: For a photo, its correlation with the keyframe as drawn from its pose.
     """
 
     estimate: PoseEstimate
@@ -78,6 +79,7 @@ class Registration(NamedTuple):
     corner_share: float = 0.0
     exactness: float = 0.0
     consensus: float | None = None
+    rendered: float = 0.0
 
     @property
     def is_refined(self) -> bool:

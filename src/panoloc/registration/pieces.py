@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from panoloc.geometry import Pose3D, wrap
 from panoloc.registration.depth import Depths
-from panoloc.registration.far import Course
+from panoloc.registration.far import Course, guided_pose
 from panoloc.registration.features import Features
 from panoloc.registration.landmarks import EDGES, RADIUS, Landmarks, detect
 from panoloc.registration.levelling import levelling
-from panoloc.registration.matches import Floats, Matches
+from panoloc.registration.matches import Floats
 from panoloc.registration.pairs import Registration, near_pose, refine, refine_again, register_near
+from panoloc.registration.rendering import rendered_correlation
 from panoloc.registration.solver import PoseEstimate, Prior, solve
 from panoloc.view import Extent, Raster, View, pixel_at
 
@@ -63,25 +64,28 @@ def register_photo(
     found = refine_again(
         piece, photo, register_near(piece, photo, near_pose(piece, photo, own, start=start))
     )
-    estimate = found.estimate
-    if photo.guesses_focal and found.is_refined:
-        estimate = _over_focal_lengths(estimate)
-    return found._replace(estimate=_turned(estimate, turn), rough=_turned(found.rough, turn))
+    found = found._replace(estimate=_turned(found.estimate, turn), rough=_turned(found.rough, turn))
+    return _concluded(panorama, photo, found)
 
 
 def register_resected(
     panorama: Features, photo: Features, depths: Depths, course: Course
 ) -> Registration:
     """The same from the pose that codes gave, which is `course` at its full length."""
-    rays = panorama.landmarks.rays
-    unmatched = Matches.of(rays, np.zeros((0, 6, rays.shape[1]), np.float32), photo.search.axes)
-    start = solve(unmatched, depths, Prior.placed(course.pose), leeway=0.0)
+    start = guided_pose(panorama.keypoints, photo.keypoints, depths, course.pose)
     # Every landmark with a measured depth is looked for where that pose puts it.
-    start = start._replace(inliers=1 - depths.guessed)
+    start = start._replace(inliers=np.maximum(start.inliers, 1 - depths.guessed))
     found = refine_again(panorama, photo, refine(panorama, photo, start))
+    return _concluded(panorama, photo, found)._replace(consensus=course.consensus)
+
+
+def _concluded(panorama: Features, photo: Features, found: Registration) -> Registration:
+    """With what the whole view says of it, and the doubt about a guessed focal length."""
+    estimate = found.estimate
+    rendered = rendered_correlation(panorama.coarse, photo.coarse, estimate)
     if found.is_refined and photo.guesses_focal:
-        found = found._replace(estimate=_over_focal_lengths(found.estimate))
-    return found._replace(consensus=course.consensus)
+        estimate = _over_focal_lengths(estimate)
+    return found._replace(estimate=estimate, rendered=rendered)
 
 
 def _distance_ahead(estimate: PoseEstimate) -> float:
