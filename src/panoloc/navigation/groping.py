@@ -1,7 +1,7 @@
 """What a forward camera does when it sees nothing that it knows, as before a bare wall.
 
-It carries on as it was going, slowly and for a short way. Then it looks round, which is the one
-motion that can hit nothing. Then it is lost.
+Where the trail runs straight, it carries on, slowly and for a short way. Then it looks round, which
+is the one motion that can hit nothing. Then it is lost.
 """
 
 import math
@@ -34,12 +34,18 @@ class Groping:
             self._blind = self._driven = 0.0
         self._looked *= not is_progress
 
-    def advice(self, motion: Motion, turn_ahead: float) -> tuple[float, float] | None:
-        """A bearing and a pace; None when all has been tried. The trail goes on to turn so far."""
+    def advice(self, motion: Motion, bend: float, turn_ahead: float) -> tuple[float, float] | None:
+        """A bearing and a pace; None when all has been tried.
+
+        Args:
+            bend, turn_ahead: How far the trail turns: as far as a creep goes, and until it is
+                likely to be seen again.
+        """
         self._blind += motion.seconds
         self._driven += length(motion.driven) if motion.driven else 0.0
         if (
             self._bearing is not None
+            and abs(bend) < _LOOK
             and self._blind < _BLIND_SECONDS
             and self._driven < _BLIND_METRES
         ):

@@ -32,6 +32,7 @@ _BESIDE, _BACK, _ON = 3, 3, 6
 _SURE_SCORE = 0.25
 # Distinct views from the goal within which it stays arrived. A forward camera can't lead it back.
 _AT_GOAL = 0.99, 2.5
+_BLIND_VIEWS = 3.5  # Distinct views that a forward camera may creep on for, seeing nothing.
 _ON_A_LINE = 0.3  # Of a place's landmarks, more than this align in a view from its own line.
 _AS_GOOD = 0.85  # The trail matches as well as the fix does, from this share of its inlier score.
 # Radians of bearing beyond which the robot should only turn.
@@ -98,10 +99,11 @@ class Journey:
             trail = self._trail if isinstance(self._trail, ForwardTrail) else None
             if trail and trail.ends_unseen:
                 return Step.lost(fix, Trouble.UNVERIFIED)
-            turn = trail.turn_ahead if trail else 0.0
-            advice = (
-                None if seen.query.blank else self._groping.advice(motion, mounting.side * turn)
+            near, far = (
+                mounting.side * trail.turn_ahead(views) if trail else 0.0
+                for views in (_BLIND_VIEWS, BARE_STRETCH)
             )
+            advice = None if seen.query.blank else self._groping.advice(motion, near, far)
         if advice is None:
             return None
         bearing, pace = advice

@@ -8,12 +8,15 @@ import cmath
 import functools
 import math
 
-from panoloc.geometry import Pose
+import numpy as np
+
+from panoloc.geometry import Pose, wrap
 from panoloc.maps import Map
-from panoloc.navigation.routes import links_along, views_along
-from panoloc.registration.pairs import VIEW_STEP
+from panoloc.navigation.routes import views_along
 
 _APART = 0.7  # Distinct views between waypoints, at the least.
+_UNSEEN_STEP = 0.05  # As long as a measured step in a tight bend.
+_FURTHEST = 20  # Steps. One that is further off tells nothing of a turn.
 _MOST_GROWTH = 1.6  # From one scene's distance to the next. More is usually a wrong measurement.
 
 
@@ -22,7 +25,8 @@ class Legs:
         self._site = site
         self.places = places
         self.views = views_along(site, places)
-        self.step = functools.lru_cache(32)(self._read_step)
+        self._measured = functools.lru_cache(64)(self._read_step)
+        self.step = functools.lru_cache(32)(self._step_from)
 
     def pose_at(self, views: float, origin: int) -> tuple[complex, float]:
         """So far along the trail, from the place at `origin`. Before it, that place's own."""
@@ -45,18 +49,43 @@ class Legs:
         """From one position to a later one; and how many times further the scene is there."""
         pose, growth = Pose(0, 0), 1.0
         for at in range(start, end):
-            step, grown = self.step(*self.places[at : at + 2])
+            step, grown = self.step(at)
             pose = pose.compose(_scaled(step, growth))
             growth = growth * grown
         return pose, growth
 
-    def _read_step(self, start: int, end: int) -> tuple[Pose, float]:
+    def _step_from(self, at: int) -> tuple[Pose, float]:
+        """To the next position, with the growth of the scene's distance."""
+        if measured := self._measured(at):
+            return measured
+        start, end = (self._site.place(number) for number in self.places[at : at + 2])
+        if start.pose and end.pose:
+            turn = wrap(end.pose.yaw - start.pose.yaw)
+        else:
+            turn = self._turn_across(at)
+        step = cmath.rect(_UNSEEN_STEP, turn / 2)
+        return Pose(step.real, step.imag, turn), 1.0
+
+    def _turn_across(self, at: int) -> float:
+        """A camera mostly sees nothing because it turns close before a wall. So a step that no
+        view measured is taken to turn as the nearest before and after it do."""
+        before = range(at - 1, max(at - _FURTHEST, -1), -1)
+        after = range(at + 1, min(at + _FURTHEST, len(self.places) - 1))
+        turns = {}
+        for side in before, after:
+            for other in side:
+                if measured := self._measured(other):
+                    turns[other] = measured[0].yaw
+                    break
+        return float(np.interp(at, list(turns), list(turns.values()))) if turns else 0.0
+
+    def _read_step(self, at: int) -> tuple[Pose, float] | None:
+        """None if the views didn't show it."""
+        start, end = self.places[at : at + 2]
         number = self._site.graph.edges_at(start).get(end)
         edge = None if number is None else self._site.edge(number)
         if edge is None or not edge.information.any():
-            [link] = links_along(self._site, [start, end])
-            step = cmath.rect(VIEW_STEP, link.bearing)
-            return Pose(step.real, step.imag, link.turn), 1.0
+            return None
         growth = min(max(math.exp(edge.growth), 1 / _MOST_GROWTH), _MOST_GROWTH)
         if edge.start == start:
             return edge.pose.planar, growth
