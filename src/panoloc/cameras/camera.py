@@ -259,7 +259,10 @@ class Camera:
         """
         is_guess = self.optics.is_uncalibrated_forward
         optics = replace(self.optics, covers=extent) if is_guess else self.optics
-        return replace(self, optics=optics, extent=extent)
+        mask = self.view_mask
+        if is_guess and mask:  # It lies on the same pixels as before.
+            mask = mask._replace(extent=extent)
+        return replace(self, optics=optics, extent=extent, view_mask=mask)
 
     def _seeing(self, complaint: str) -> Camera:
         if self.extent.top - self.extent.bottom < plain.LEAST_ANGLE or not self.mask.any():
@@ -328,7 +331,7 @@ def _new_resampler(
         raster.shape,
         shown,
         wraps=optics.wraps,
-        upright=not optics.lenses,
+        upright=not (optics.lenses or optics.barrel),
     )
 
 

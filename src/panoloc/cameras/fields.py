@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from panoloc.cameras.barrel import most_barrel
 from panoloc.cameras.lenses import IDEAL_MODELS, MODELS, Lens
 from panoloc.cameras.projection import AXES, KINDS, Projection
 from panoloc.cameras.schema import Degrees, Fields, Number, Side, checked, choice, sized
@@ -44,6 +45,7 @@ class CameraFields(Struct, forbid_unknown_fields=True):
     mask: str | None = None
     view_mask: str | None = None
     view_mask_deg: tuple[Degrees, Degrees, Degrees] | None = None
+    barrel: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
 
 def extent_from(degrees: Collection[float], name: str, *, all_round: bool) -> Extent:
@@ -67,11 +69,17 @@ def optics_from(fields: CameraFields) -> Projection:
     size = round(fields.size[0]), round(fields.size[1])
     if fields.middle_deg and AXES[kind]:
         raise CameraError("`middle_deg` is for a panorama or an equirect; use `forward_deg`")
+    if fields.barrel and (kind != "forward" or fields.lenses):
+        raise CameraError("`barrel` is for a forward camera with no `lenses`")
+    if fields.barrel > (most := most_barrel(size)):
+        raise CameraError(f"`barrel` must be from 0 to {most:.3f}, not {fields.barrel:g}")
     if not fields.lenses and kind in ("panorama", "equirect", "forward"):
         covers = Projection.flat(kind, size).covers
         if fields.covers_deg:
             covers = extent_from(fields.covers_deg, "covers_deg", all_round=kind != "forward")
-        return Projection(kind, size, covers=covers, middle=math.radians(fields.middle_deg))
+        return Projection(
+            kind, size, covers=covers, middle=math.radians(fields.middle_deg), barrel=fields.barrel
+        )
     if len(fields.lenses) != len(AXES[kind]):
         raise CameraError(f"a {kind} camera must list {len(AXES[kind])} under `lenses`")
     lenses = tuple(_lens_from(checked(lens, LensFields, "a lens")) for lens in fields.lenses)
@@ -100,7 +108,8 @@ def optics_to_fields(optics: Projection) -> Fields:
     fields: Fields = {"kind": optics.kind, "size": list(optics.size)}
     if optics.covers is not None:
         middle = {"middle_deg": in_degrees([optics.middle])[0]} if optics.middle else {}
-        return fields | {"covers_deg": in_degrees(optics.covers)} | middle
+        barrel = {"barrel": optics.barrel} if optics.barrel else {}
+        return fields | {"covers_deg": in_degrees(optics.covers)} | middle | barrel
     lenses = [_lens_to_fields(lens) for lens in optics.lenses]
     return fields | {"lenses": lenses, "dark_surround": optics.dark_surround}
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from panoloc.cameras.barrel import distorted, straightened
 from panoloc.cameras.images import Array
 from panoloc.cameras.lenses import Lens
 from panoloc.pixels import Size
@@ -69,6 +70,8 @@ class Projection:
         covers: The angles that an image without lenses covers.
         dark_surround: The image is dark outside the lenses, which shows whether another fits.
         middle: The bearing of the middle column, in an image that was cut from a panorama.
+        barrel: The distortion of a forward image without lenses, as in `barrel.py`. `covers` is
+            then the largest flat view, of the image's proportions, that it fills.
     """
 
     kind: str
@@ -77,6 +80,7 @@ class Projection:
     covers: Extent | None = None
     dark_surround: bool = False
     middle: float = 0.0
+    barrel: float = 0.0
 
     @classmethod
     def flat(cls, kind: str, size: Size) -> Projection:
@@ -105,7 +109,7 @@ class Projection:
     def is_guess(self) -> bool:
         """Whether this is a forward camera whose angles nothing has told."""
         guesses = Projection.flat(self.kind, self.size), Projection.forward(self.size, None)
-        return not self.all_round and self in guesses
+        return not self.all_round and replace(self, barrel=0.0) in guesses
 
     @property
     def all_round(self) -> bool:
@@ -160,6 +164,7 @@ class Projection:
             depth = np.maximum(ahead, 1e-12)  # What lies behind lands far outside the image.
             x = 0.5 - left / depth / (2 * math.tan(across / 2))
             y = (math.tan(top) - up / depth) / (math.tan(top) - math.tan(bottom))
+            x, y = self._bent(x, y)
         return x, y, _in_image(x, y) & (self.all_round | (ahead > 0))
 
     def unproject(self, x: Array, y: Array) -> Array:
@@ -177,7 +182,7 @@ class Projection:
             top, bottom, across = self.covers
             rays = rays_towards(self.middle + (0.5 - x) * across, top + y * (bottom - top))
         else:
-            rays = _rays_on_plane(self.covers, x, y)
+            rays = _rays_on_plane(self.covers, *self._bent(x, y, back=True))
         return np.where(_in_image(x, y)[..., None], rays, np.nan)
 
     def grid(self, extent: Extent, shape: tuple[int, int]) -> tuple[Array, Array, Array]:
@@ -187,6 +192,20 @@ class Projection:
             elevation = extent.top + down * (extent.bottom - extent.top)
             return self.project(rays_towards((0.5 - along) * math.tau, elevation))
         return self.project(_rays_on_plane(extent, along, down))
+
+    def _bent(self, x: Array, y: Array, *, back: bool = False) -> tuple[Array, Array]:
+        """From places in the flat view to those in the image, or `back`."""
+        if not self.barrel:
+            return x, y
+        tall = self.size[1] / self.size[0]
+        zoom = 1 - self.barrel * min(tall, 1) ** 2
+        places = 2 * x - 1 + 1j * (2 * y - 1) * tall
+        places = (
+            straightened(places, self.barrel) * zoom
+            if back
+            else distorted(places / zoom, self.barrel)
+        )
+        return (places.real + 1) / 2, (places.imag / tall + 1) / 2
 
     def _through_lenses(self, rays: Array) -> tuple[Array, Array, Array]:
         found = [

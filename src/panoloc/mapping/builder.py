@@ -262,7 +262,7 @@ class Mapper:
             if self._mapped:
                 camera = camera_for(self._mapped.camera, self._spec, samples)
             else:
-                camera = camera_of(self._spec, samples)
+                camera = calibration.straighten(camera_of(self._spec, samples), samples)
             camera = camera.mounted(*self._mounting)
             self._camera = camera if self._mask is None else camera.with_mask_image(self._mask)
         return self._camera

@@ -3,10 +3,14 @@
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from panoloc.cameras import Camera
+from panoloc.cameras.barrel import find_barrel
 from panoloc.errors import SourceError
+from panoloc.frame import Frame
 from panoloc.mapping import field_of_view
 from panoloc.mapping import mounting as mountings
 from panoloc.mapping.decoys import decoys
@@ -23,6 +27,18 @@ from panoloc.view import View
 log = logging.getLogger(__name__)
 
 _FIT_VIEWS, _MASK_VIEWS = 256, 64  # Enough to learn from; more only take longer.
+
+
+def straighten(camera: Camera, samples: Sequence[Frame]) -> Camera:
+    """A forward camera that nothing has calibrated, with the distortion that its frames show."""
+    optics = camera.optics
+    if not optics.is_guess or optics.barrel:
+        return camera
+    barrel = find_barrel(frame.image for frame in samples)
+    if not barrel:
+        return camera
+    log.info("The lens bends straight lines, so its images are straightened.")
+    return replace(camera, optics=replace(optics, barrel=barrel))
 
 
 def hide_fixtures(spool: Spool) -> None:
