@@ -11,7 +11,7 @@ from panoloc.geometry import Pose
 from panoloc.localization.query import Query
 from panoloc.maps import Map
 from panoloc.navigation.legs import Legs
-from panoloc.registration.features import Features
+from panoloc.navigation.motion import seconds_between
 from panoloc.registration.pairs import Registration, register
 from panoloc.registration.solver import ROLLED, PoseEstimate, Prior, solve
 
@@ -22,6 +22,7 @@ _ALIGNED, _CLEAR = 6.0, 14.0
 _KNOWN_AGAIN = 3.0  # Aligned corners by which a trail that was lost is found again.
 _AGREED = 0.15  # Radians and shares of the scene's distance.
 _A_FRAME = 0.02  # The share of that distance that a creeping robot covers from frame to frame.
+_CREEPING = 0.2  # The same share in a second, close before a wall.
 _MOST_UNSEEN = 0.5  # How far the robot may go by reckoning alone.
 _SURPRISE = 0.5  # Radians from the expected heading at which a match is some other wall.
 _IN_VIEW = 0.7  # A waypoint that faces further aside, as a share of the view's width, is not tried.
@@ -46,7 +47,7 @@ class ForwardPoses:
 
     def __init__(self, site: Map, legs: Legs) -> None:
         self._site, self._legs = site, legs
-        self._last: tuple[Features, Pose] | None = None
+        self._last: tuple[Query, Pose] | None = None
         self._unseen = 0.0
         self._was_lost = False
 
@@ -59,15 +60,16 @@ class ForwardPoses:
             seen = seen and self._steadied(seen, reckoned, at)
         if seen:
             self._unseen = 0.0
-        elif reckoned:  # A bare wall shows too short a step, or none.
-            self._unseen += max(reckoned.match.estimate.parallax, _A_FRAME)
+        elif reckoned and self._last:  # A bare wall shows too short a step, or none.
+            least = _CREEPING * seconds_between(self._last[0].time, query.time)
+            self._unseen += max(reckoned.match.estimate.parallax, least)
         located = seen or (reckoned if self._unseen < _MOST_UNSEEN else None)
         self._was_lost, self._last = located is None, None
         return located
 
     def remember(self, query: Query, robot: Pose) -> None:
         """The frame just located, and its pose against the waypoint that is now approached."""
-        self._last = query.features, robot
+        self._last = query, robot
 
     def is_bare(self, at: int) -> bool:
         """Whether a waypoint shows too little to be known again."""
@@ -104,8 +106,8 @@ class ForwardPoses:
     def _reckoned(self, query: Query) -> Located | None:
         if not self._last:
             return None
-        features, pose = self._last
-        found = register(features, query.features)
+        last, pose = self._last
+        found = register(last.features, query.features)
         if found.aligned < _ALIGNED:
             return None
         estimate = _held_near(found.estimate, Pose(0.0, 0.0), _A_FRAME, ROLLED)

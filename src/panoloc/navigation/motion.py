@@ -47,9 +47,7 @@ class Motions:
         self._time: float | None = None
 
     def to(self, frame: Frame, seen: Observation, mounting: Mounting) -> Motion:
-        gap = 0.0 if frame.time is None or self._time is None else frame.time - self._time
-        seconds = min(gap, _LONGEST_GAP) if gap > 0 else _UNTIMED
-        self._time = frame.time
+        seconds, self._time = seconds_between(self._time, frame.time), frame.time
 
         odometry = frame.odometry if all(map(math.isfinite, frame.odometry or ())) else None
         driven = self._odometry.step_to(odometry) if self._odometry and odometry else None
@@ -72,6 +70,12 @@ class Motions:
         far = length(step)
         step = Pose(far * math.cos(bearing), far * math.sin(bearing), mounting.side * step.yaw)
         return Motion(seconds, step, driven, 1 / end.depths.typical)
+
+
+def seconds_between(before: float | None, after: float | None) -> float:
+    """For how long the advice for one frame was followed, given its time and the next one's."""
+    gap = 0.0 if before is None or after is None else after - before
+    return min(gap, _LONGEST_GAP) if gap > 0 else _UNTIMED
 
 
 def length(step: Pose) -> float:
