@@ -1,5 +1,6 @@
 """Ordinary photos, and a forward camera's frames, in a map of panoramas."""
 
+import itertools
 import math
 from dataclasses import replace
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ import panoloc
 from panoloc import Frame, Locator, Navigator, Pose, Pose3D
 from panoloc.evaluation.trials import drive
 from panoloc.geometry import wrap
+from panoloc.registration.rendering import rendered_correlation
 from panoloc.simulation import Optics, Rig, Robot, building, room
 
 #: The simulator's forward camera is 80 degrees wide.
@@ -100,3 +102,16 @@ def test_a_forward_camera_drives_either_way_in_a_map_of_panoramas(home, start, g
     )
     *_, (_, last) = drive(Navigator(home.site, goal), robot, Rig(home.world, Optics("forward")), 40)
     assert last.status == "arrived" and robot.pose.distance_to(there) < 0.4
+
+
+def test_the_panorama_drawn_from_a_photos_pose_matches_only_that_photo(home):
+    locator, own, others = Locator(home.site), [], []
+    queries = [locator.read(Frame(image, focal=FOCAL)) for image in home.images]
+    for query, other in itertools.pairwise(queries):
+        fix, seen = locator.observe(query)
+        if fix.pose:
+            best = max(seen.hypotheses.values(), key=lambda each: each.evidence)
+            own.append(best.found.rendered)
+            panorama, photo = best.keyframe.features.coarse, other.features.coarse
+            others.append(rendered_correlation(panorama, photo, best.found.estimate))
+    assert np.median(own) > 0.7 and np.median(others) < 0.3

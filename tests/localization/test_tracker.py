@@ -137,3 +137,15 @@ def test_memory_stays_flat(site, other_day):
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[2] - sizes[1] < 20_000
+
+
+def test_a_half_turn_between_two_frames_counts_against_the_place(site, other_day):
+    """An aisle looks much the same both ways, so such a match is suspect."""
+    image = other_day[21].image
+    doubts = []
+    for last in image, np.roll(image, image.shape[1] // 2, axis=1):
+        tracker = panoloc.Tracker(site)
+        misses(tracker, other_day[16:21])
+        _, seen = panoloc.Locator(site).observe(tracker.read(last))
+        doubts.append(tracker._facing(seen)[seen.evidence.argmax()])
+    assert doubts[0] == 1 and doubts[1] < 0.1

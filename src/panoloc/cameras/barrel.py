@@ -53,7 +53,7 @@ def find_barrel(images: Iterable[Array]) -> float:
     # A round fisheye bends more than any that was tried. A flat view would crop too much of it.
     if best == _TRIED - 1 or fit[best] < max(_LEAST_LENGTH * max(width, height), _CLEARLY * fit[0]):
         return 0.0
-    return math.floor(1000 * tried[best]) / 1000
+    return math.floor(1000 * float(tried[best])) / 1000
 
 
 def _edges(frame: Array) -> Iterator[Array]:

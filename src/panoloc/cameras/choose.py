@@ -134,7 +134,7 @@ def describe(camera: Camera) -> str:
         if any(abs(lens.rotation[2]) > math.pi / 4 for lens in camera.optics.lenses):
             parts.append("lenses turned")
         top, bottom, _ = map(math.degrees, camera.extent)
-        parts.append(f"viewing {bottom:+.0f} to {top:+.0f} degrees")
+        parts.append(f"searching elevations from {bottom:+.0f} to {top:+.0f} degrees")
     else:
         assumed = "" if camera.optics.lenses else "taken as "
         parts.append(f"{assumed}{math.degrees(camera.extent.across):.0f} degrees wide")

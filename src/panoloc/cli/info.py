@@ -1,5 +1,6 @@
 """`panoloc info`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,8 @@ from panoloc.cli.pages import prepare_page
 lazy from panoloc import maps
 lazy from panoloc.maps.summary import Fact, Summary
 lazy from panoloc.report import map_page
+
+log = logging.getLogger(__name__)
 
 
 def info(
@@ -38,4 +41,5 @@ def info(
         # The file first: a reader that closes the pipe early must not lose it.
         if report:
             map_page.write_map_report(summary, report, overwrite, plan=floor_plan)
+            log.info("Wrote %s.", report)
     print_rows(Fact._fields, facts, form)

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from panoloc.geometry import Pose, wrap
+from panoloc.geometry import Pose
 from panoloc.maps import Map
 from panoloc.navigation.routes import views_along
 
@@ -60,10 +60,12 @@ class Legs:
             return measured
         start, end = (self._site.place(number) for number in self.places[at : at + 2])
         if start.pose and end.pose:
-            turn = wrap(end.pose.yaw - start.pose.yaw)
+            x, y, turn = start.pose.step_to(end.pose)
+            bearing = math.atan2(y, x)
         else:
             turn = self._turn_across(at)
-        step = cmath.rect(_UNSEEN_STEP, turn / 2)
+            bearing = turn / 2
+        step = cmath.rect(_UNSEEN_STEP, bearing)
         return Pose(step.real, step.imag, turn), 1.0
 
     def _turn_across(self, at: int) -> float:

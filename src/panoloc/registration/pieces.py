@@ -27,6 +27,7 @@ _SHORTER = np.geomspace(0.66, 1.52, 9)
 _GUESS_SIGMA = 0.25
 _BETWEEN = 9  # Focal lengths that are interpolated for each one tried.
 _LIKELIHOOD = 4.0  # Its log, for each inlier, as follows from the solver's kernel.
+_WORTH_DRAWING = 3.0  # Aligned landmarks, which fix a pose.
 _MORE = 80  # Landmarks that are sought in a piece.
 _SLANT = 0.015  # The share by which a depth changes from pixel to pixel, on a wall seen aslant.
 
@@ -82,6 +83,8 @@ def register_resected(
 def _concluded(panorama: Features, photo: Features, found: Registration) -> Registration:
     """With what the whole view says of it, and the doubt about a guessed focal length."""
     estimate = found.estimate
+    if found.aligned < _WORTH_DRAWING:
+        return found
     rendered = rendered_correlation(panorama.coarse, photo.coarse, estimate)
     if found.is_refined and photo.guesses_focal:
         estimate = _over_focal_lengths(estimate)
