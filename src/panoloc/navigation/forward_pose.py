@@ -12,6 +12,7 @@ from panoloc.localization.query import Query
 from panoloc.maps import Map
 from panoloc.navigation.legs import Legs
 from panoloc.navigation.motion import seconds_between
+from panoloc.registration.depth import Depths
 from panoloc.registration.pairs import Registration, register
 from panoloc.registration.solver import ROLLED, PoseEstimate, Prior, solve
 
@@ -23,7 +24,7 @@ _KNOWN_AGAIN = 3.0  # Aligned corners by which a trail that was lost is found ag
 _AGREED = 0.15  # Radians and shares of the scene's distance.
 _A_FRAME = 0.02  # The share of that distance that a creeping robot covers from frame to frame.
 _CREEPING = 0.2  # The same share in a second, close before a wall.
-_MOST_UNSEEN = 0.5  # How far the robot may go by reckoning alone.
+_MOST_UNSEEN = 0.5  # How far the robot may go by reckoning alone; or it may turn by a radian.
 _SURPRISE = 0.5  # Radians from the expected heading at which a match is some other wall.
 _IN_VIEW = 0.7  # A waypoint that faces further aside, as a share of the view's width, is not tried.
 _PASSED = 0.6  # Near things have left the view of a waypoint that is passed, so it counts for less.
@@ -62,7 +63,8 @@ class ForwardPoses:
             self._unseen = 0.0
         elif reckoned and self._last:  # A bare wall shows too short a step, or none.
             least = _CREEPING * seconds_between(self._last[0].time, query.time)
-            self._unseen += max(reckoned.match.estimate.parallax, least)
+            step = reckoned.match.estimate
+            self._unseen += max(step.parallax, least, abs(step.pose.yaw) * _MOST_UNSEEN)
         located = seen or (reckoned if self._unseen < _MOST_UNSEEN else None)
         self._was_lost, self._last = located is None, None
         return located
@@ -76,32 +78,40 @@ class ForwardPoses:
         return len(self._site.keyframe(self._legs.places[at]).depths.mean) < 2 * _CLEAR
 
     def _by_waypoints(self, query: Query, passed: int) -> Located | None:
+        """By the waypoints behind and ahead, or else by the next few that show anything."""
         legs, end = self._legs, len(self._legs.places) - 1
-        coming = legs.after(passed)
-        yaw = self._last[1].yaw + legs.between(passed, coming)[0].yaw if self._last else None
         at, best = passed, None
         for count in range(2 + _SOUGHT):
             while count > 1 and at < end and self.is_bare(at):
                 at += 1
-            expected = None if yaw is None else yaw - legs.between(passed, at)[0].yaw
-            found = self._registered(query, at, expected)
-            if found and (not best or found.aligned > _PASSED * best.match.aligned):
-                best = Located(legs.seen_from(found.estimate.step, at, coming), found, at)
+            seen = self._by_waypoint(query, passed, at)
+            # One further on may be in sight from beside the trail, with no way to it.
+            if seen and (count < 2 or abs(seen.match.estimate.step.y) < _AGREED):
+                best = best if best and seen.match.aligned <= _PASSED * best.match.aligned else seen
             if (count and best) or at == end:
                 break
             at = legs.after(at)
+        if best and best.match.corners < CORNERS and at < end:
+            # So faint a match may not show that its waypoint was passed, but the next one does.
+            seen = self._by_waypoint(query, passed, legs.after(at))
+            if seen and seen.match.corners > best.match.corners + _KNOWN_AGAIN:
+                return seen
         return best
 
-    def _registered(self, query: Query, at: int, yaw: float | None) -> Registration | None:
-        if yaw is not None and abs(yaw) > self._site.camera.extent.across * _IN_VIEW:
+    def _by_waypoint(self, query: Query, passed: int, at: int) -> Located | None:
+        legs, coming, yaw = self._legs, self._legs.after(passed), None
+        if self._last:
+            yaw = legs.seen_from(self._last[1], coming, at).yaw
+            if abs(yaw) > self._site.camera.extent.across * _IN_VIEW:
+                return None
+        found = query.register(self._site.keyframe(legs.places[at]), yaw)
+        if found.aligned < (_CLEAR if yaw is None else _ALIGNED):
             return None
-        found = query.register(self._site.keyframe(self._legs.places[at]), yaw)
+        if yaw is not None and abs(found.estimate.pose.yaw - yaw) >= _SURPRISE:
+            return None
         if self._was_lost and found.corners < _KNOWN_AGAIN:  # One door frame is like any other.
             return None
-        if yaw is None:
-            return found if found.aligned >= _CLEAR else None
-        is_expected = abs(found.estimate.pose.yaw - yaw) < _SURPRISE
-        return found if found.aligned >= _ALIGNED and is_expected else None
+        return Located(legs.seen_from(found.estimate.step, at, coming), found, at)
 
     def _reckoned(self, query: Query) -> Located | None:
         if not self._last:
@@ -110,8 +120,11 @@ class ForwardPoses:
         found = register(last.features, query.features)
         if found.aligned < _ALIGNED:
             return None
-        estimate = _held_near(found.estimate, Pose(0.0, 0.0), _A_FRAME, ROLLED)
-        return Located(pose.compose(estimate.step), found._replace(estimate=estimate))
+        # Firm guesses, or the depths would give way to the prior, and leave too short a step.
+        guessed = found.estimate._replace(depths=Depths.unknown(last.features.landmarks.rays))
+        estimate = _held_near(guessed, Pose(0.0, 0.0), _A_FRAME, ROLLED)
+        step = estimate.step._replace(x=max(estimate.step.x, 0.0))  # It is never told to reverse.
+        return Located(pose.compose(step), found._replace(estimate=estimate))
 
     def _steadied(self, seen: Located, reckoned: Located | None, at: int) -> Located | None:
         """None for a faint match that the last frame speaks against."""

@@ -7,10 +7,10 @@ is the one motion that can hit nothing. Then it is lost.
 import math
 
 from panoloc.navigation.motion import Motion, length
-from panoloc.navigation.motors import TURN_GAIN
 from panoloc.navigation.trail import CREEP
 
 _BLIND_SECONDS, _BLIND_METRES = 2.0, 0.3  # At a creep, about a robot's own length.
+_ON_COURSE = 0.3  # Radians of bearing, which take a creep a tenth of a metre off its line.
 _LOOK = 0.4  # Radians of bearing: in the manual's loop, a turn slow enough not to blur.
 # Seconds of turning: a glance on, a longer one back, and then on round a whole circle.
 _GLANCES = (0.6, 1), (1.8, -1), (14.0, 1)
@@ -18,17 +18,14 @@ _GLANCES = (0.6, 1), (1.8, -1), (14.0, 1)
 
 class Groping:
     def __init__(self) -> None:
-        self._bearing: float | None = None
+        self._is_on_course = False
         self._blind = self._driven = self._looked = 0.0
         self._passed: set[int] = set()
 
     def note(self, bearing: float, place: int, is_progress: bool) -> None:
         """The trail is in sight, past this place. Only new ground renews a limit, or the robot
         might never stop; and for looking round, only ground with a fix."""
-        # The last bearing before the trail is lost is the least sure.
-        self._bearing = (
-            bearing if self._bearing is None else self._bearing + (bearing - self._bearing) / 3
-        )
+        self._is_on_course = abs(bearing) < _ON_COURSE
         if place not in self._passed:
             self._passed.add(place)
             self._blind = self._driven = 0.0
@@ -43,14 +40,10 @@ class Groping:
         """
         self._blind += motion.seconds
         self._driven += length(motion.driven) if motion.driven else 0.0
-        if (
-            self._bearing is not None
-            and abs(bend) < _LOOK
-            and self._blind < _BLIND_SECONDS
-            and self._driven < _BLIND_METRES
-        ):
-            self._bearing *= math.exp(-motion.seconds * TURN_GAIN)  # The robot is turning to it.
-            return self._bearing, CREEP
+        is_near = self._blind < _BLIND_SECONDS and self._driven < _BLIND_METRES
+        # Nothing tells how far a blind robot has turned, so it only ever goes straight.
+        if is_near and self._is_on_course and abs(bend) < _LOOK:
+            return 0.0, CREEP
         self._looked += motion.seconds
         glances = _GLANCES[-1:] if abs(turn_ahead) > _LOOK else _GLANCES
         side = next((side for until, side in glances if self._looked < until), None)

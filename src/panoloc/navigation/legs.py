@@ -45,6 +45,11 @@ class Legs:
         """The position about one distinct view on."""
         return min(bisect.bisect(self.views, self.views[at] + _APART), len(self.places) - 1)
 
+    def seconds(self, at: int) -> float:
+        """How long it took from a waypoint to the next when they were taught; 0 if unknown."""
+        start, end = (self._site.place(self.places[n]).time for n in (at, self.after(at)))
+        return 0.0 if start is None or end is None else max(end - start, 0.0)
+
     def between(self, start: int, end: int) -> tuple[Pose, float]:
         """From one position to a later one; and how many times further the scene is there."""
         pose, growth = Pose(0, 0), 1.0
