@@ -64,3 +64,11 @@ def test_a_map_keeps_it_and_gives_true_headings(frames, tmp_path):
         fixes = [(panoloc.Locator(site).locate(Frame(f.image)).pose, f.pose) for f in wide[1::6]]
     turns = [abs(math.remainder(fix.yaw - true.yaw, math.tau)) for fix, true in fixes if fix]
     assert len(turns) > 0.7 * len(fixes) and np.median(turns) < 0.01
+
+
+def test_a_camera_that_nothing_is_known_of_takes_the_maps_lens():
+    mapped = Camera.of(replace(Projection.flat("forward", (320, 240)), barrel=0.25))
+    assert (
+        Camera.of(Projection.flat("forward", (640, 480))).viewing_as(mapped).optics.barrel == 0.25
+    )
+    assert Camera.of(Projection.forward((640, 480), 0.5)).viewing_as(mapped).optics.barrel == 0

@@ -207,7 +207,11 @@ class Camera:
                 f"{self.kind} images can't be compared with {other.kind} ones; "
                 "use all-round cameras for both, or forward ones for both"
             )
-        camera = self.viewing(other.extent)
+        camera = self
+        if self.optics.is_guess and same_proportions(self.optics.size, other.optics.size):
+            # Nothing tells of this lens, so it is taken to be the other's.
+            camera = replace(self, optics=replace(self.optics, barrel=other.optics.barrel))
+        camera = camera.viewing(other.extent)
         return camera._seeing(
             f"this {self.kind} camera sees nothing that the {other.kind} one does"
         )

@@ -39,7 +39,8 @@ class ForwardTrail:
         self._legs = Legs(site, places)
         self._poses = ForwardPoses(site, self._legs)
         self.views = self._legs.views
-        self._score = self._pace = self._driven = 0.0
+        self._score = self._pace = 0.0
+        self._driven = 0.0  # Seconds at full pace, since the waypoint last passed.
         self._time: float | None = None
 
     def aim(self, query: Query) -> Aim | None:
