@@ -25,6 +25,7 @@ _COS, _SIN = np.cos(_DOUBLED).astype(np.float32), np.sin(_DOUBLED).astype(np.flo
 # Cells fainter than this share of the view's mean strength stay faint when normalised.
 _FAINT = 0.7
 _AROUND = 15  # Cells: twice a patch.
+_PLAIN = 0.03  # Light that varies by less than this share is that of a bare wall, and stays faint.
 f32 = np.float32
 
 
@@ -47,6 +48,20 @@ def less_surroundings(channels: Channels) -> Channels:
     down, along = _blur(shown.shape[0]), _blur(shown.shape[1]).T
     around = down @ channels @ along / (down @ shown @ along + 1e-3)
     return np.asarray((channels - around) * shown, np.float32)
+
+
+def shading(view: View) -> Channels:
+    """(rows / CELL, columns / CELL) From -1 to 1: how much lighter each cell is than those round it.
+
+    Edges drop their sign, so they can't tell a white door in a dark wall from a dark one in a white.
+    """
+    size = view.image.shape[1] // CELL, view.image.shape[0] // CELL
+    level, shown = (
+        cv2.resize(each, size, interpolation=cv2.INTER_AREA)
+        for each in (cv2.LUT(view.image, LOG_LEVELS), view.mask.astype(f32))
+    )
+    lighter = less_surroundings(np.asarray(level * (shown == 1), f32)[None])[0]
+    return np.asarray(np.tanh(lighter / (lighter.std() + _PLAIN)), f32)
 
 
 @functools.cache

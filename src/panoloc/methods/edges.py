@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -19,6 +19,7 @@ from panoloc.appearance.edges import (
     cosines,
     edge_channels,
     orientation_terms,
+    shading,
 )
 from panoloc.appearance.strips import Strips
 from panoloc.compiled import compiled, compiled_brief
@@ -47,6 +48,8 @@ _RIGID = 0.17
 _GRID = (16, 24)  # Their rows and columns. These four were chosen by recall on real routes.
 _SHARPEN = 0.25  # The power of its frequency that a term is raised by, so that patches differ more.
 _MEAN = 0.6  # Taking all of the map's mean would leave little of a corridor's views.
+_SHADING = 0.55  # Its weight beside the edges. More loses places at night, and less in corridors.
+_EVEN_VIEWS = 8  # A few views say little of a variance, so so many with equal ones are counted in.
 # Where the key's terms lie among the detail's. A panorama's detail runs cycle by cycle.
 _ROUND_PLACES = np.arange(2 * math.prod(_ROUND_DETAIL)).reshape(-1, *_ROUND_DETAIL[:2], 2)
 _ROUND_CORNER = np.moveaxis(_ROUND_PLACES, 0, 2)[tuple(map(slice, _ROUND_KEY))].ravel()
@@ -58,8 +61,8 @@ class Edges(Method):
 
     A panorama keeps Fourier terms with their phases. The map searches them at every turn, which
     survives a blocked view far better than their magnitudes do, and circular correlation of the
-    detail gives the heading. A forward view keeps cosine terms, less the map's mean, and is tried
-    at small shifts and zooms. Similarity is a correlation, 1 at best.
+    detail gives the heading. A forward view keeps cosine terms, of its shading too, less the map's
+    mean, and is tried at small shifts and zooms. Similarity is a correlation, 1 at best.
 
     It is weak where the view has no edges, and a forward camera must face within a quarter of its
     width of the way it faced before.
@@ -79,19 +82,31 @@ class Edges(Method):
             return self
         # The mean of a few views is mostly those views, so less of it is taken.
         share = _MEAN * (len(views) - 1) / (len(views) + 3) / len(views)
-        total = sum(edge_channels(view) for view in views)
-        return replace(self, learned={"mean": np.asarray(share * total, np.float32)})
+        mean = np.asarray(share * sum(map(edge_channels, views)), np.float32)
+        shaded = np.asarray(share * sum(map(shading, views)), np.float32)
+        centred = replace(self, learned={"mean": mean, "shading": shaded})
+        gains = _key_gains(map(centred._mixed, views))
+        return replace(self, learned={**centred.learned, "key_gains": gains})
 
     def describe(self, view: View) -> Signature:
-        channels = edge_channels(view)
         if view.wraps:
-            return describe_round(channels)
-        if "mean" in self.learned:
-            channels -= self.learned["mean"] * channels.any(axis=0)
-        return _describe_flat(channels, view.extent.across)
+            return describe_round(edge_channels(view))
+        gains = self.learned.get("key_gains", 1.0)
+        return _describe_flat(self._mixed(view), view.extent.across, gains)
 
     def compare(self, query: Signature, keys: NDArray[Any], details: NDArray[Any]) -> Comparison:
         return Comparison(*query.extra.correlate(_units(details)))
+
+    def _mixed(self, view: View) -> Floats:
+        """(kinds, rows, columns) A forward view's cells, less the map's means."""
+        channels = edge_channels(view)
+        shown = channels.any(axis=0)
+        channels -= self.learned.get("mean", 0) * shown
+        mixer = orientation_terms(_FLAT_DETAIL[0]).astype(np.float32)
+        mixed = (mixer @ channels.reshape(ORIENTATIONS, -1)).reshape(-1, *shown.shape)
+        if "shading" in self.learned:  # It takes the place of the term that tells least.
+            mixed[-1] = _SHADING * (shading(view) - self.learned["shading"] * shown)
+        return mixed
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,14 +162,19 @@ def describe_round(channels: Channels) -> Signature:
     return Signature(key, detail, circular=True, extra=Round(channels, spectrum))
 
 
-def _describe_flat(channels: Channels, across: float) -> Signature:
-    mixer = orientation_terms(_FLAT_DETAIL[0]).astype(np.float32)
-    mixed = (mixer @ channels.reshape(ORIENTATIONS, -1)).reshape(-1, *channels.shape[1:])
-    key, detail, unit = _stored(_flat_terms(mixed, _FLAT_DETAIL), _corner(_FLAT_KEY))
-    probes = _units(_flat_terms(mixed, _FLAT_KEY, shifts=_PROBE_SHIFTS)) * _PROBE_LENGTHS
-    return Signature(
-        key, detail, probes, extra=_Flat(mixed, unit[None], across / channels.shape[2])
-    )
+def _describe_flat(mixed: Floats, across: float, key_gains: Floats | float) -> Signature:
+    _, detail, unit = _stored(_flat_terms(mixed, _FLAT_DETAIL), _corner(_FLAT_KEY))
+    shifted = _units(_flat_terms(mixed, _FLAT_KEY, shifts=_PROBE_SHIFTS) * key_gains)
+    key, probes = _bytes(shifted[0], _KEY_LENGTH), shifted * _PROBE_LENGTHS
+    return Signature(key, detail, probes, extra=_Flat(mixed, unit[None], across / mixed.shape[2]))
+
+
+def _key_gains(views: Iterable[Floats]) -> Floats:
+    """Half-way to whitening: terms that vary little in a map tell as much as those that vary most,
+    but have more noise in them."""
+    keys = _units(np.concatenate([_flat_terms(each, _FLAT_KEY) for each in views]))
+    variances = np.square(keys).sum(axis=0) + _EVEN_VIEWS / keys.shape[1]
+    return np.asarray(variances**-0.25, np.float32)
 
 
 def _cells(terms: Floats, fineness: int) -> Channels:
