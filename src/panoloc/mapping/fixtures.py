@@ -1,4 +1,4 @@
-"""Finding what is fixed to the camera: the robot, a mast, a mirror's stalk."""
+"""Finding what is fixed to the camera: the robot, a mast, a lens's rim, text printed on a video."""
 
 from collections.abc import Sequence
 
@@ -8,60 +8,84 @@ from numpy.typing import NDArray
 
 from panoloc.view import View
 
+type Marks = NDArray[np.bool_]
+
 _FEWEST_VIEWS = 5
 # Grey levels over two pixels at which an edge counts in full.
 _CLEAR_EDGE = 10.0
-# How nearly an edge must keep its place and direction in every view.
-_STEADY = 0.9
+# How nearly an edge must keep its place and direction in every view; and one that goes on from
+# such an edge. An outline vanishes wherever the scene behind it is of the same grey.
+_STEADY, _JOINED = 0.9, 0.6
 # If more of the edges than this are steady, the robot hardly moved.
 _MOST_STEADY = 0.75
-_ALONG = 0.8  # The cosine of twice the 18 degrees within which an edge runs along a line.
+# What lies far ahead stands still too, on a short drive straight on. The rest of the views then
+# correlate by more than this, which a whole corridor's don't.
+_MOST_ALIKE = 0.4
+_LEVEL = 0.8  # The cosine of twice the 18 degrees within which an edge counts as level.
+_AHEAD = 0.25  # A robot goes towards a point within this share of its view's height of the middle.
 
 
-def scene_mask(views: Sequence[View]) -> NDArray[np.bool_] | None:
+def scene_mask(views: Sequence[View]) -> Marks | None:
     """False around edges that never move in these views; None if there are none.
 
-    Such edges vote for "no motion", at every place. Those of the scene may stand still too, if they
-    run the way that the robot goes, as the horizon and a skirting board do. They are kept.
+    Such edges match at every place, and vote for "no motion".
     """
     if len(views) < _FEWEST_VIEWS:
         return None
     wraps = views[0].wraps
-    direction = np.zeros(views[0].image.shape, np.complex64)
-    presence = 0.0
-    for view in views:
-        image = _padded(view.image.astype(np.float32), 1, wraps)
-        across = image[1:-1, 2:] - image[1:-1, :-2]
-        doubled = np.square(across + 1j * (image[2:, 1:-1] - image[:-2, 1:-1]))
-        edges = doubled / np.maximum(abs(doubled), _CLEAR_EDGE**2) * view.mask
-        direction += edges / len(views)
-        presence += float(np.sum(abs(edges) >= _STEADY)) / len(views)
+    edges = np.array([_edges(view) for view in views])
+    direction = edges.mean(axis=0)
+    presence = np.sum(abs(edges) >= _STEADY) / len(views)
     # Among few views, chance lines edges up more often.
-    steady = abs(direction) > 1 - (1 - _STEADY) * min(1, len(views) / 20)
-    telling = steady & (direction.real > -_ALONG)
-    if not wraps:
-        telling &= ~_points_ahead(direction)
-    telling &= _around(telling, (5, 5), wraps) >= 4
-    if not telling.any() or steady.sum() > _MOST_STEADY * presence:
+    unsteadiness = (1 - abs(direction)) / min(1, len(views) / 20)
+    steady = unsteadiness < 1 - _STEADY
+    telling = ~_run_along_travel(direction, wraps)
+    sure = steady & telling
+    sure &= _around(sure, (5, 5), wraps) >= 4
+    if not sure.any() or steady.sum() > _MOST_STEADY * presence:
         return None
-    if not wraps and _middle(telling).any():  # The robot never turned, so these may be far things.
-        return None
-    # What lies among such edges, or is steady beside them, is part of the same thing.
-    among = _around(_around(telling, (5, 13), wraps) == 0, (5, 13), wraps) == 0
-    fixed = among | (steady & (_around(telling, (9, 21), wraps) > 0))
-    return np.asarray(_around(fixed, (3, 3), wraps) == 0)
+    # What lies among those, or is steady beside them, is part of the same thing.
+    among = _around(_around(sure, (5, 13), wraps) == 0, (5, 13), wraps) == 0
+    fixed = among | (steady & (_around(sure, (9, 21), wraps) > 0))
+    if wraps:
+        return np.asarray(_around(fixed, (3, 3), wraps) == 0)
+    # Outlines are followed only here: in a panorama, they would lead on round the horizon.
+    fixed = _joined(fixed, steady | (telling & (unsteadiness < 1 - _JOINED)))
+    mask = np.asarray(_around(fixed, (3, 3), wraps) == 0)
+    return mask if mask.any() and _likeness(edges * mask) < _MOST_ALIKE else None
 
 
-def _points_ahead(direction: NDArray[np.complex64]) -> NDArray[np.bool_]:
-    """Which edges run towards the middle of a forward view, from their gradients' doubled angles."""
+def _likeness(edges: NDArray[np.complex64]) -> float:
+    """The usual correlation between two of these views."""
+    pairs = edges.view(np.float32).reshape(*edges.shape, 2)
+    blurred = np.array([cv2.GaussianBlur(each, (0, 0), 2) for each in pairs])
+    rows = (blurred - blurred.mean(axis=(1, 2), keepdims=True)).reshape(len(edges), -1)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9
+    return float(np.median(rows @ rows.T))
+
+
+def _edges(view: View) -> NDArray[np.complex64]:
+    """Each pixel's gradient with its angle doubled, so that its sign is lost, and at most 1 long."""
+    image = _padded(view.image.astype(np.float32), 1, view.wraps)
+    across, down = image[1:-1, 2:] - image[1:-1, :-2], image[2:, 1:-1] - image[:-2, 1:-1]
+    doubled = np.square(across + 1j * down)
+    return np.asarray(doubled / np.maximum(abs(doubled), _CLEAR_EDGE**2) * view.mask, np.complex64)
+
+
+def _run_along_travel(direction: NDArray[np.complex64], wraps: bool) -> Marks:
+    """Edges that may stand still though they are the scene's, like a horizon or a skirting board."""
+    if wraps:
+        return direction.real <= -_LEVEL
     down, across = (np.arange(side) - (side - 1) / 2 for side in direction.shape)
-    outwards = np.exp(2j * np.arctan2(down[:, None], across))
-    return np.asarray((direction / outwards).real < -_ALONG)
+    normal = np.angle(direction) / 2
+    from_middle = across * np.cos(normal) + down[:, None] * np.sin(normal)
+    return np.asarray(abs(from_middle) < _AHEAD * len(down))
 
 
-def _middle(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    rows, columns = marks.shape
-    return marks[rows // 3 : -rows // 3, columns // 3 : -columns // 3]
+def _joined(marks: Marks, others: Marks) -> Marks:
+    """The marks, and those others that an unbroken run of them leads to."""
+    parts = np.asarray(cv2.connectedComponents((marks | others).view(np.uint8))[1])
+    return np.isin(parts, parts[marks])
 
 
 def _padded(image: NDArray[np.float32], margin: int, wraps: bool) -> NDArray[np.float32]:
@@ -69,7 +93,7 @@ def _padded(image: NDArray[np.float32], margin: int, wraps: bool) -> NDArray[np.
     return np.pad(wide, ((margin, margin), (0, 0)), "edge")
 
 
-def _around(marks: NDArray[np.bool_], shape: tuple[int, int], wraps: bool) -> NDArray[np.float32]:
+def _around(marks: Marks, shape: tuple[int, int], wraps: bool) -> NDArray[np.float32]:
     """How many marks lie in a window around each pixel, across a panorama's seam too."""
     margin = shape[1]
     padded = _padded(marks.astype(np.float32), margin, wraps)[margin:-margin]
