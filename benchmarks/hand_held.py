@@ -94,7 +94,9 @@ def compare(name, site, images, peer, most):
 
 
 def show_size(name, site, most):
-    each = site.file_size / len(site) / 1000
+    """What each place adds, apart from the arrays that a map holds once."""
+    once = [*site.method.learned.values(), site.header.decoy_keys, site.header.decoy_details]
+    each = (site.file_size - sum(array.nbytes for array in once)) / len(site) / 1000
     show(f"{name}, to {most} kB", f"{each:.1f} kB", each / most, 1)
 
 

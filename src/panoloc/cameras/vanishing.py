@@ -12,6 +12,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from panoloc.view import View
+
 type Doubles = NDArray[np.float64]
 
 _WIDTHS = np.radians(np.arange(30, 136, 5))
@@ -42,9 +44,9 @@ class _Edges(NamedTuple):
         )
 
 
-def width_by_right_angles(images: Iterable[NDArray[np.uint8]], tall: float) -> float | None:
-    """In radians. `tall` is the height of what the images show, over its width."""
-    fit = sum((_fit(_edges(image, tall)) for image in images), np.zeros(len(_WIDTHS)))
+def width_by_right_angles(views: Iterable[View]) -> float | None:
+    """In radians. Of the views' own extent, only the proportions count."""
+    fit = sum((_fit(_edges(view)) for view in views), np.zeros(len(_WIDTHS)))
     best = int(fit.argmax())
     if not _ASIDE <= best < len(fit) - _ASIDE or fit[best] < _LEAST_LENGTH:
         return None
@@ -54,10 +56,13 @@ def width_by_right_angles(images: Iterable[NDArray[np.uint8]], tall: float) -> f
     return float(np.average(_WIDTHS[near], weights=np.square(fit[near] - fit[near].min())))
 
 
-def _edges(image: NDArray[np.uint8], tall: float) -> _Edges:
-    found = cv2.createLineSegmentDetector().detect(image)[0]
-    size = np.array(image.shape[::-1])
-    ends = (size - 1) / 2 - np.reshape([] if found is None else found, (-1, 2, 2))
+def _edges(view: View) -> _Edges:
+    found = cv2.createLineSegmentDetector().detect(view.image)[0]
+    size, (top, bottom, across) = np.array(view.image.shape[::-1]), view.extent
+    tall = (np.tan(top) - np.tan(bottom)) / np.tan(across / 2) / 2
+    ends = np.reshape([] if found is None else found, (-1, 2, 2))
+    column, row = ends.mean(axis=1).clip(0, size - 1).astype(int).T
+    ends = (size - 1) / 2 - ends[view.mask[row, column]]
     lengths = np.hypot(*(ends[:, 1] - ends[:, 0]).T)
     ends = ends[lengths > _SHORTEST] * (2, 2 * tall) / size
     left, up = (ends[:, 1] - ends[:, 0]).T

@@ -33,11 +33,8 @@ def find_width(spool: Spool, passes: Sequence[Selection]) -> float | None:
     if width := _by_turns(spool, passes):
         return width
     numbers = [number for chosen in passes for number in chosen.numbers]
-    images = (spool.capture(numbers[at]).usual.image for at in spread(len(numbers), _VIEWS))
-    top, bottom, across = spool.search.extent
-    return width_by_right_angles(
-        images, (math.tan(top) - math.tan(bottom)) / math.tan(across / 2) / 2
-    )
+    views = (spool.capture(numbers[at]).usual for at in spread(len(numbers), _VIEWS))
+    return width_by_right_angles(views)
 
 
 def _by_turns(spool: Spool, passes: Sequence[Selection]) -> float | None:

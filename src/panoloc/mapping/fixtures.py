@@ -21,7 +21,8 @@ _MOST_STEADY = 0.75
 # What lies far ahead stands still too, on a short drive straight on. The rest of the views then
 # correlate by more than this, which a whole corridor's don't.
 _MOST_ALIKE = 0.4
-_LEVEL = 0.8  # The cosine of twice the 18 degrees within which an edge counts as level.
+_UNRELATED = 0.1  # Views correlate by less than this only if they face many ways.
+_LEVEL, _FLAT = 0.8, 0.99  # The cosines of twice 18 degrees of slope, and of twice 4.
 _AHEAD = 0.25  # A robot goes towards a point within this share of its view's height of the middle.
 
 
@@ -39,27 +40,29 @@ def scene_mask(views: Sequence[View]) -> Marks | None:
     # Among few views, chance lines edges up more often.
     unsteadiness = (1 - abs(direction)) / min(1, len(views) / 20)
     steady = unsteadiness < 1 - _STEADY
-    telling = ~_run_along_travel(direction, wraps)
+    if not steady.any() or steady.sum() > _MOST_STEADY * presence:
+        return None
+    has_turned = _likeness(edges * (_around(steady, (5, 5), wraps) == 0)) < _UNRELATED
+    telling = ~_may_be_scene(direction, wraps, has_turned)
     sure = steady & telling
     sure &= _around(sure, (5, 5), wraps) >= 4
-    if not sure.any() or steady.sum() > _MOST_STEADY * presence:
+    if not sure.any():
         return None
     # What lies among those, or is steady beside them, is part of the same thing.
     among = _around(_around(sure, (5, 13), wraps) == 0, (5, 13), wraps) == 0
     fixed = among | (steady & (_around(sure, (9, 21), wraps) > 0))
-    if wraps:
-        return np.asarray(_around(fixed, (3, 3), wraps) == 0)
-    # Outlines are followed only here: in a panorama, they would lead on round the horizon.
-    fixed = _joined(fixed, steady | (telling & (unsteadiness < 1 - _JOINED)))
+    if has_turned or not wraps:  # Or an outline might lead on along a corridor's skirting board.
+        fixed = _joined(fixed, steady | (telling & (unsteadiness < 1 - _JOINED)))
     mask = np.asarray(_around(fixed, (3, 3), wraps) == 0)
-    return mask if mask.any() and _likeness(edges * mask) < _MOST_ALIKE else None
+    return mask if wraps or _likeness(edges * mask) < _MOST_ALIKE else None
 
 
 def _likeness(edges: NDArray[np.complex64]) -> float:
-    """The usual correlation between two of these views."""
+    """The usual correlation between two of these views, less the means of rows, which no turn
+    changes."""
     pairs = edges.view(np.float32).reshape(*edges.shape, 2)
     blurred = np.array([cv2.GaussianBlur(each, (0, 0), 2) for each in pairs])
-    rows = (blurred - blurred.mean(axis=(1, 2), keepdims=True)).reshape(len(edges), -1)
+    rows = (blurred - blurred.mean(axis=2, keepdims=True)).reshape(len(edges), -1)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9
     return float(np.median(rows @ rows.T))
 
@@ -72,10 +75,13 @@ def _edges(view: View) -> NDArray[np.complex64]:
     return np.asarray(doubled / np.maximum(abs(doubled), _CLEAR_EDGE**2) * view.mask, np.complex64)
 
 
-def _run_along_travel(direction: NDArray[np.complex64], wraps: bool) -> Marks:
-    """Edges that may stand still though they are the scene's, like a horizon or a skirting board."""
+def _may_be_scene(direction: NDArray[np.complex64], wraps: bool, has_turned: bool) -> Marks:
+    """Edges that stand still because they run the way that the camera moves: a horizon as it turns,
+    and a skirting board as it goes straight on."""
     if wraps:
-        return direction.real <= -_LEVEL
+        return np.asarray(direction.real <= -(_FLAT * abs(direction) if has_turned else _LEVEL))
+    if has_turned:
+        return np.zeros(direction.shape, bool)
     down, across = (np.arange(side) - (side - 1) / 2 for side in direction.shape)
     normal = np.angle(direction) / 2
     from_middle = across * np.cos(normal) + down[:, None] * np.sin(normal)
