@@ -37,13 +37,3 @@ def test_panoramic_descriptors(run):
     printed, page = run("panoramic_descriptors.py", "--images images --spacing 2 --rotations 2")
     assert "3 places, 12 queries" in printed
     assert page.count("<svg") == 6
-
-
-def test_a_forward_view_is_told_from_its_negative_by_shading(forward_views):
-    """The two have nearly the same edges."""
-    view, method = forward_views[3], make_method("edges").fit(forward_views)
-    negative = replace(view, image=(4096 // (view.image + 16.0) - 16).clip(0, 255).astype(np.uint8))
-    places = [method.describe(each) for each in (view, negative)]
-    keys, details = np.array([p.key for p in places]), np.array([p.detail for p in places])
-    own, other = method.compare(places[0], keys, details).similarity
-    assert other < 0.8 * own

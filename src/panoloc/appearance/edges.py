@@ -51,9 +51,9 @@ def less_surroundings(channels: Channels) -> Channels:
 
 
 def shading(view: View) -> Channels:
-    """(rows / CELL, columns / CELL) From -1 to 1: how much lighter each cell is than those round it.
+    """(rows / CELL, columns / CELL) How much lighter each cell is than those round it, up to 1.
 
-    Edges drop their sign, so they can't tell a white door in a dark wall from a dark one in a white.
+    Edges drop their sign, so they can't tell a white door in a dark wall from its opposite.
     """
     size = view.image.shape[1] // CELL, view.image.shape[0] // CELL
     level, shown = (

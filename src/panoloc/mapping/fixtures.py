@@ -68,7 +68,7 @@ def _likeness(edges: NDArray[np.complex64]) -> float:
 
 
 def _edges(view: View) -> NDArray[np.complex64]:
-    """Each pixel's gradient with its angle doubled, so that its sign is lost, and at most 1 long."""
+    """Each pixel's gradient with its angle doubled, so that its sign is lost; at most 1 long."""
     image = _padded(view.image.astype(np.float32), 1, view.wraps)
     across, down = image[1:-1, 2:] - image[1:-1, :-2], image[2:, 1:-1] - image[:-2, 1:-1]
     doubled = np.square(across + 1j * down)
