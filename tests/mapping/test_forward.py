@@ -115,3 +115,27 @@ def test_a_goal_that_looks_like_the_place_before_it_is_not_reached_there(tmp_pat
         steps = [navigator.update(Frame(rig.image(tour[7], n), time=n / 2)) for n in range(30)]
     assert steps[-1].fix.place == 7
     assert "arrived" not in {step.status for step in steps}
+
+
+def misses(site, frames, images):
+    """Metres and radians, for each fifth frame."""
+    locator = panoloc.Locator(site, min_confidence=0)
+    fixes = [locator.locate(image).pose for image in images[1::5]]
+    return np.abs([frame.pose.step_to(fix) for frame, fix in zip(frames[1::5], fixes, strict=True)])
+
+
+def test_a_compass_heading_is_told_from_a_yaw(lap, tmp_path, caplog):
+    frames = [replace(f, pose=f.pose._replace(yaw=math.pi / 2 - f.pose.yaw)) for f in lap.frames]
+    with panoloc.build(frames, tmp_path / "site.map", thin=True) as site:
+        assert np.median(misses(site, lap.frames, [f.image for f in frames]), axis=0).max() < 0.02
+    assert "clockwise" in caplog.text
+
+
+def test_a_camera_that_hangs_upside_down_locates_but_must_be_told_to_steer(lap, tmp_path):
+    frames = [replace(frame, image=frame.image[::-1, ::-1]) for frame in lap.frames]
+    with panoloc.build(frames, tmp_path / "site.map", thin=True) as site:
+        assert site.camera.mounting.mirrored
+        assert np.median(misses(site, lap.frames, [f.image for f in frames]), axis=0).max() < 0.02
+        with pytest.raises(panoloc.CameraError, match="mirror-imaged"):
+            panoloc.Navigator(site, 5)
+        panoloc.Navigator(site, 5, mirrored=True)

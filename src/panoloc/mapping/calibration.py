@@ -71,7 +71,7 @@ def find_mounting(
                 "the poses all give one position, but the views differ; "
                 f"mend them, or pass {option('poses', 'none')}"
             )
-    if not spool.camera.extent.wraps:
+    if not spool.camera.extent.wraps and np.isnan(poses[:, 0]).all():
         spool.camera = spool.camera.knowing(True, True)
         return yaw_sign or 1, 0.0
     change, yaw_sign, yaw_offset = mountings.find(spool, passes, yaw_sign)

@@ -74,6 +74,8 @@ def find(
     """How the spool's views must be mounted again, and the poses' yaw's sign and offset."""
     poses = spool.poses()[:, (0, 1, 3)]
     given = spool.camera.mounting._replace(forward=0.0, mirrored=False)
+    is_narrow = not spool.camera.extent.wraps
+    given = given._replace(knows_forward=given.knows_forward or is_narrow)
     steps = _sample_steps(spool, passes, poses)
     has_yaw = np.isfinite(poses[:, 2])
     if (
@@ -85,9 +87,14 @@ def find(
         mounting = _from_travel(steps, passes, poses, given)
         sign = yaw_sign or 1
         offset = 0.0
-    _announce(mounting, sign, offset)
+    if is_narrow:  # It shows its direction of travel too roughly for less than a right angle.
+        mounting = mounting._replace(forward=0.0, knows_forward=True)
+        offset = offset if offset == _squared(offset) else 0.0
     # No image can tell a mirrored camera from mirrored axes, and only one of them swaps the turns.
     is_handed = mounting.knows_handedness or spool.camera.kind in _HANDED_KINDS
+    _announce(
+        mounting._replace(knows_handedness=is_handed) if is_narrow else mounting, sign, offset
+    )
     knows_handedness = given.knows_handedness or (is_handed and not mounting.mirrored)
     return mounting._replace(knows_handedness=knows_handedness), sign, offset
 
@@ -198,12 +205,16 @@ def _from_both(
         # The poses may be those of a camera that is turned, or of a robot that drove backwards.
         log.warning("The robot drove %.0f degrees left of its poses' yaw.", math.degrees(offset))
         return mounting._replace(knows_forward=False), sign, 0.0
-    # Conventions differ by right angles.
-    square = wrap(round(offset / (math.pi / 2)) * math.pi / 2)
+    square = _squared(offset)
     offset = square if abs(wrap(offset - square)) < _CRABBING else offset * bool(mounting.forward)
     forward = wrap(mounting.forward + offset)
     forward *= not given.knows_forward and abs(forward) > _LEAST_OFFSET
     return mounting._replace(forward=forward), sign, offset
+
+
+def _squared(angle: float) -> float:
+    """The nearest right angle, which is what conventions differ by."""
+    return wrap(round(angle / (math.pi / 2)) * math.pi / 2)
 
 
 def _check_axes(steps: Steps, poses: Doubles, given: Mounting, yaw_sign: int | None) -> None:
