@@ -9,6 +9,7 @@ import pytest
 
 import panoloc
 from panoloc import Frame, Pose
+from panoloc.errors import CameraError
 from panoloc.geometry import wrap
 from panoloc.simulation import CHANGED, Optics, Rig, building, room, warehouse
 
@@ -136,6 +137,6 @@ def test_a_camera_that_hangs_upside_down_locates_but_must_be_told_to_steer(lap, 
     with panoloc.build(frames, tmp_path / "site.map", thin=True) as site:
         assert site.camera.mounting.mirrored
         assert np.median(misses(site, lap.frames, [f.image for f in frames]), axis=0).max() < 0.02
-        with pytest.raises(panoloc.CameraError, match="mirror-imaged"):
+        with pytest.raises(CameraError, match="mirror-imaged"):
             panoloc.Navigator(site, 5)
         panoloc.Navigator(site, 5, mirrored=True)
