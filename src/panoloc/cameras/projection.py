@@ -16,7 +16,7 @@ from panoloc.pixels import Size
 from panoloc.view import Extent
 
 BAND = math.radians(60)  # The height of a view, where the camera sees more.
-FORWARD_WIDTH = math.radians(70)  # Assumed of an uncalibrated forward camera.
+FORWARD_WIDTH = math.radians(70)  # Assumed along an uncalibrated forward camera's longer side.
 WIDEST_FORWARD = math.radians(120)  # A flat view stretches its edges too much past this.
 CLEAR_OF_RIM = 0.98  # The rim itself is blurred, and never quite round.
 _GLARE = 0.08  # Of a lens's radius. Just outside its rim, the image may still be lit.
@@ -85,18 +85,14 @@ class Projection:
     @classmethod
     def flat(cls, kind: str, size: Size) -> Projection:
         """An image without lenses, with square pixels and the horizon in its middle."""
-        shape = size[1] / size[0]
         if kind == "forward":
-            across = FORWARD_WIDTH
-            top = math.atan(math.tan(across / 2) * shape)
-        else:
-            across = math.tau
-            top = min(across / 2 * shape, math.pi / 2)
-        return cls(kind, size, covers=Extent(top, -top, across))
+            return cls.forward(size, None)
+        top = min(math.pi * size[1] / size[0], math.pi / 2)
+        return cls(kind, size, covers=Extent(top, -top, math.tau))
 
     @classmethod
     def forward(cls, size: Size, focal: float | None) -> Projection:
-        """A photo's. `focal` is a share of the longer side, which else spans `FORWARD_WIDTH`."""
+        """`focal` is a share of the longer side, which else spans `FORWARD_WIDTH`."""
         pixels = max(size) * (focal or 0.5 / math.tan(FORWARD_WIDTH / 2))
         side, top = (math.atan(length / 2 / pixels) for length in size)
         return cls("forward", size, covers=Extent(top, -top, 2 * side))
@@ -108,8 +104,7 @@ class Projection:
     @property
     def is_guess(self) -> bool:
         """Whether this is a forward camera whose angles nothing has told."""
-        guesses = Projection.flat(self.kind, self.size), Projection.forward(self.size, None)
-        return not self.all_round and replace(self, barrel=0.0) in guesses
+        return replace(self, barrel=0.0) == Projection.forward(self.size, None)
 
     @property
     def all_round(self) -> bool:

@@ -58,6 +58,8 @@ class Linker:
         along = dict(zip(places, views.tolist(), strict=True))
         self._measurer = Measurer(site, new, self._poses, along, is_drive=chosen.is_drive)
         self._measured = self._measurer.pairs
+        stretches = np.searchsorted(chosen.cuts, views).tolist()
+        self._stretch = dict(zip(places, stretches, strict=True))
         self._all_round = site.camera.extent.wraps
         self._confidences = functools.cache(self._find_confidences)
 
@@ -83,7 +85,9 @@ class Linker:
         }
         pairs = [pair for pair in pairs if not (self._is_old(pair) or self._face_apart(pair))]
         if self._site.keeps_views:
-            self._measurer.add_stars([*steps, *pairs], progress)
+            self._measurer.add_stars(
+                [*itertools.filterfalse(self._is_cut, steps), *pairs], progress
+            )
         self.link_driven(steps, progress)
         self._site.connect([edge for pair in pairs if (edge := self._neighbour(pair))])
 
@@ -149,6 +153,10 @@ class Linker:
     def _is_old(self, pair: Pair) -> bool:
         return not any(number in self._new for number in pair)
 
+    def _is_cut(self, pair: Pair) -> bool:
+        """Whether a cut lies between two places of the pass. Poses tell better how far it went."""
+        return self._stretch[pair[0]] != self._stretch[pair[1]] and self._length(pair) is None
+
     def _face_apart(self, pair: Pair) -> bool:
         """Whether the poses say that two forward views share less than half of their width."""
         turn = wrap(float(self._poses[pair[0], 3] - self._poses[pair[1], 3]))
@@ -158,11 +166,12 @@ class Linker:
         site, chosen = self._site, self._chosen
         if site.keeps_views and not chosen.is_sparse:
             # Steps of two views hold the scale of a drive without poses better than single ones.
-            yield from neighbours.along(
+            onward = neighbours.along(
                 self._places,
                 self._views,
                 (0.7, 1.7)[: 1 if (self.spacing and self._all_round) or not chosen.is_drive else 2],
             )
+            yield from itertools.filterfalse(self._is_cut, onward)
         yield from (
             neighbours.by_poses(
                 self._poses[:, :3],
@@ -180,6 +189,8 @@ class Linker:
 
     def _driven(self, pair: Pair, span: float) -> Edge | None:
         """The edge from one place to the next, unless the robot can't have driven it."""
+        if self._is_cut(pair):
+            return None
         length, chosen = self._length(pair), self._chosen
         seen = self._measured.get(pair)
         back = self._measured.get(pair[::-1])

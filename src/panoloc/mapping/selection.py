@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from panoloc.mapping.cuts import find_cuts
 from panoloc.mapping.parallel import in_parallel
 from panoloc.mapping.spool import Spool
 from panoloc.registration.features import Features
@@ -50,6 +51,7 @@ class Selection(NamedTuple):
         is_sparse: They lie too far apart for the patch search, as in a photo tour.
         is_drive: Each follows closely on the last, so that the way between them was driven.
         is_ordered: Most match the next, so one that does is unlikely to be a look-alike.
+        cuts: How many distinct views from the first each cut in the recording lies.
     """
 
     source: PendingPass
@@ -58,11 +60,17 @@ class Selection(NamedTuple):
     is_sparse: bool = False
     is_drive: bool = True
     is_ordered: bool = True
+    cuts: tuple[float, ...] = ()
 
 
 def select(spool: Spool, source: PendingPass, numbers: range, *, among_sparse: bool) -> Selection:
     """`among_sparse` says that the map has sparse keyframes, which a lone photo is then too."""
-    distinct = list(_distinct(spool, numbers))
+    distinct, likenesses = _distinct(spool, numbers)
+    resumed = [
+        numbers[at] for at in find_cuts(likenesses, lambda at: features_of(spool, numbers[at]))
+    ]
+    distinct = sorted({*distinct, *resumed, *(number - 1 for number in resumed)})
+    cuts = tuple(distinct.index(number) - 0.5 for number in resumed)
     if source.thin:
         kept = sorted(
             {
@@ -71,9 +79,10 @@ def select(spool: Spool, source: PendingPass, numbers: range, *, among_sparse: b
                 *_anchors(spool, numbers, distinct),
             }
         )
-        return Selection(source, kept, np.interp(kept, distinct, np.arange(len(distinct))))
+        views = np.interp(kept, distinct, np.arange(len(distinct)))
+        return Selection(source, kept, views, cuts=cuts)
     views = np.interp(numbers, distinct, np.arange(len(distinct)))
-    chosen = Selection(source, list(numbers), views)
+    chosen = Selection(source, list(numbers), views, cuts=cuts)
     if not spool.search.extent.wraps or len(numbers) < 2:
         return chosen._replace(
             is_sparse=among_sparse, is_drive=not among_sparse, is_ordered=not among_sparse
@@ -138,20 +147,23 @@ def _anchors(spool: Spool, numbers: range, kept: list[int]) -> Iterator[int]:
             yield int(between[0])
 
 
-def _distinct(spool: Spool, numbers: range) -> Iterator[int]:
-    """The first frame, each that has moved on from the last one given, and the end of the run."""
-    kept, pending = None, None
+def _distinct(spool: Spool, numbers: range) -> tuple[list[int], list[float]]:
+    """The first frame, each that has moved on from the last one of these, and the end of the run.
+    Then the correlation of every frame with the next."""
+    kept = last = pending = None
+    distinct, likenesses = [], []
     for number, view in zip(
         numbers, in_parallel(partial(features_of, spool), numbers), strict=True
     ):
+        likenesses += [correlation(last, view)] if last else []
+        last = view
         share = 1.0 if kept is None else _moved(kept, view)
         if share >= 1:
             kept, pending = view, None
-            yield number
+            distinct.append(number)
         else:
             pending = number if share > 0.25 else None
-    if pending is not None:
-        yield pending
+    return distinct + ([] if pending is None else [pending]), likenesses
 
 
 def _moved(kept: Features, view: Features) -> float:

@@ -105,16 +105,14 @@ def report_parts(site: Map, first: int) -> None:
     """Tell the user where the places from number `first` on could not be joined or posed."""
     parts = site.shape_parts()
     is_metric = site.place_table().sources >= PoseSource.MEASURED
-    if (
-        site.keeps_views
-        and (
-            apart := np.flatnonzero((parts > 0) & ~is_metric & (np.arange(len(site)) >= first))
-        ).size
-    ):
+    is_apart = (parts > 0) & ~is_metric & (np.arange(len(site)) >= first)
+    if site.keeps_views and is_apart.any():
+        is_break = np.diff(parts, prepend=parts[0]) * (is_apart | np.roll(is_apart, 1)) != 0
+        broken = site.place(int((is_break if is_break.any() else is_apart).argmax()))
         log.warning(
-            "The map is in %d parts: nothing joins %s, first %s, to the largest. "
-            "Record again between them, with smaller steps.",
-            parts.max() + 1, counted(len(apart), "place"), site.place(int(apart[0])).frame,
+            "The map's shape is in %d parts: nothing shows where %s lie from the largest. The "
+            "first break is at %s; record it again, in smaller steps or with odometry.",
+            parts.max() + 1, counted(int(is_apart.sum()), "place"), broken.frame,
         )  # fmt: skip
     if site.has_poses and not is_metric[first:].all():
         log.warning("There is no pose for %s.", counted(int((~is_metric[first:]).sum()), "place"))
