@@ -140,3 +140,22 @@ def test_a_camera_that_hangs_upside_down_locates_but_must_be_told_to_steer(lap, 
         with pytest.raises(CameraError, match="mirror-imaged"):
             panoloc.Navigator(site, 5)
         panoloc.Navigator(site, 5, mirrored=True)
+
+
+def test_the_floor_keeps_the_scale_from_drifting(tmp_path):
+    world = building(3)
+    tour = world.tour(0.1)[:230]
+    frames = [
+        Frame(f.image, name=f.name, focal=0.596) for f in Rig(world, Optics("forward")).frames(tour)
+    ]
+    with panoloc.build(frames, tmp_path / "site.map", thin=True, camera_height=1.0) as site:
+        names = [frame.name for frame in frames]
+        spots = np.array([(*p.pose[:2], *tour[names.index(p.frame)][:2]) for p in site.places()])
+    for stretch in np.array_split(np.diff(spots, axis=0), 3):
+        mapped, true = np.linalg.norm(stretch.reshape(-1, 2, 2), axis=2).sum(axis=0)
+        assert mapped == pytest.approx(true, rel=0.12)
+
+
+def test_a_portrait_video_is_guessed_to_be_narrower(lap, tmp_path):
+    with panoloc.build([f.image[:, 70:250] for f in lap.frames[:3]], tmp_path / "site.map") as site:
+        assert math.degrees(2 * site.camera.extent.top) == pytest.approx(70)

@@ -9,6 +9,8 @@ from panoloc.maps import MapEditor, PoseSource
 from panoloc.maps.graph import Numbers
 from panoloc.maps.keyframes import view_pose
 from panoloc.phrases import option
+from panoloc.registration.depth import Depths
+from panoloc.registration.landmarks import Landmarks
 from panoloc.sources.source import spread
 
 _FLOOR_VIEWS = 400  # Keyframes whose landmarks are looked at for the floor.
@@ -40,15 +42,10 @@ def scale_by_height(site: MapEditor, metres: float) -> None:
     if not site.keeps_views:
         raise MapError(f"{site.path}: only a map that keeps views can measure itself")
     numbers = np.flatnonzero(site.shape_parts() == 0)
-    drops = []
-    for number in numbers[spread(len(numbers), _FLOOR_VIEWS)].tolist():
-        landmarks, depths, _ = site.landmarks(number)
-        down = -view_pose(site.place(number)).rotation[2] @ landmarks.rays
-        sure = (down > _STEEP) & (depths.sigma < _SURE_DEPTH * depths.mean)
-        drops.append(
-            np.array([down / (depths.mean + 1e-9), depths.sigma / (depths.mean + 1e-9)])[:, sure]
-        )
-    below, errors = np.hstack(drops)
+    sampled = numbers[spread(len(numbers), _FLOOR_VIEWS)].tolist()
+    below, errors = np.hstack(
+        [drops(*site.landmarks(n)[:2], view_pose(site.place(n)).rotation[2]) for n in sampled]
+    )
     floor = _floor_of(below, errors) if len(below) else 0.0
     if (below > (1 - _FLOOR_WIDTH) * floor).sum() < max(_FEWEST_ON_FLOOR, 5 * _STRAYS * len(below)):
         raise MapError(
@@ -56,6 +53,13 @@ def scale_by_height(site: MapEditor, metres: float) -> None:
             f"give {option('distance')} to `align` instead"
         )
     _rescale(site, numbers, metres / floor)
+
+
+def drops(landmarks: Landmarks, depths: Depths, up: Doubles) -> Doubles:
+    """(2, n) How far the well-measured landmarks lie below the camera, and errors as shares."""
+    down = -up @ landmarks.rays
+    sure = (down > _STEEP) & (depths.sigma < _SURE_DEPTH * depths.mean)
+    return np.asarray(np.array([down, depths.sigma])[:, sure] / depths.mean[sure])
 
 
 def _floor_of(below: Doubles, errors: Doubles) -> float:

@@ -158,7 +158,10 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
     tilt = _TILT_SIGMA
     if not site.camera.extent.wraps:
         frames = [clues.frames.get(tuple(pair), 0) for pair in part.numbers[ends].tolist()]
-        steps, covariance = forward_scale.steadied(ends, steps, covariance, np.array(frames), known)
+        seen = (site.landmarks(number)[:2] for number in part.numbers.tolist())
+        steps, covariance = forward_scale.steadied(
+            ends, steps, covariance, np.array(frames), known, seen
+        )
         tilt = _FORWARD_TILT_SIGMA
     edges = pose_graph.relative(
         ends, steps, np.linalg.inv(covariance), np.where(is_driven, _SURE_SLACK, 1.0)
