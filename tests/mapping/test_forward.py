@@ -9,6 +9,7 @@ import pytest
 
 import panoloc
 from panoloc import Frame, Pose
+from panoloc.cameras import Camera, Projection
 from panoloc.errors import CameraError
 from panoloc.geometry import wrap
 from panoloc.simulation import CHANGED, Optics, Rig, building, room, warehouse
@@ -159,3 +160,22 @@ def test_the_floor_keeps_the_scale_from_drifting(tmp_path):
 def test_a_portrait_video_is_guessed_to_be_narrower(lap, tmp_path):
     with panoloc.build([f.image[:, 70:250] for f in lap.frames[:3]], tmp_path / "site.map") as site:
         assert math.degrees(2 * site.camera.extent.top) == pytest.approx(70)
+
+
+@pytest.mark.parametrize(
+    ("columns", "camera", "focal"),
+    [
+        (slice(None), "forward", None),
+        (slice(40, 280), Camera.of(Projection.forward((240, 180), 0.795)), None),
+        (slice(40, 280), None, 0.795),
+    ],
+    ids=["wide-screen", "a longer lens by its file", "a longer lens by EXIF"],
+)
+def test_another_forward_camera_keeps_its_own_angles(lap, columns, camera, focal):
+    rig, locator = Rig(lap.world, Optics("forward")), panoloc.Locator(lap.site, camera=camera)
+    poses = [pose.compose(Pose(0.04, 0.1, 0.05)) for pose in lap.poses[3::9]]
+    frames = [Frame(rig.image(pose)[30:210, columns], focal=focal) for pose in poses]
+    fixes = [(locator.locate(frame).pose, pose) for frame, pose in zip(frames, poses, strict=True)]
+    errors = [fix.distance_to(pose) for fix, pose in fixes if fix]
+    assert len(errors) > 0.7 * len(poses)
+    assert np.median(errors) < 0.05

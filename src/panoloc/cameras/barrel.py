@@ -5,6 +5,7 @@ in half widths of the image. That needs no focal length, so the field of view ca
 It is weak where few edges are long and straight, and then finds no distortion.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 
@@ -20,6 +21,7 @@ _SIDE = 480  # Pixels along the longer side, at which edges are traced.
 _SHORTEST = 0.1  # Of that side. A shorter edge is straight through any lens.
 _STRAIGHT = 0.8  # Pixels, rms, off its line at which an edge no longer counts.
 _LEAST_LENGTH = 8.0  # Sides' worth of straight edges, which a few views of a building exceed.
+_SAME = 5.0  # Grey levels by which noise alone makes two frames differ, at the most.
 _CLEARLY = 1.15  # How many times more of them there must be than with no distortion.
 
 
@@ -41,7 +43,10 @@ def find_barrel(images: Iterable[Array]) -> float:
     """The k that straightens most of the edges; 0 unless it clearly does."""
     frames = [shrunk(grey(image), _SIDE) for image in images]
     height, width = frames[0].shape
-    edges = [edge for frame in frames if frame.shape == (height, width) for edge in _edges(frame)]
+    frames = [frame for frame in frames if frame.shape == (height, width)]
+    # A camera that stands still shows each edge again, which is no more evidence.
+    moved = [new for old, new in itertools.pairwise(frames) if cv2.absdiff(old, new).mean() > _SAME]
+    edges = [edge for frame in frames[:1] + moved for edge in _edges(frame)]
     if not edges:
         return 0.0
     lengths = np.array([len(edge) for edge in edges])

@@ -207,11 +207,14 @@ class Camera:
                 f"{self.kind} images can't be compared with {other.kind} ones; "
                 "use all-round cameras for both, or forward ones for both"
             )
-        camera = self
-        if self.optics.is_guess and same_proportions(self.optics.size, other.optics.size):
-            # Nothing tells of this lens, so it is taken to be the other's.
-            camera = replace(self, optics=replace(self.optics, barrel=other.optics.barrel))
-        camera = camera.viewing(other.extent)
+        ours, theirs = self.optics, other.optics
+        camera = replace(self, extent=other.extent)
+        if same_proportions(ours.size, theirs.size) and (ours.is_guess or theirs.is_guess):
+            # Nothing tells of one of the lenses, so they are taken to be the same.
+            barrel = theirs.barrel if ours.is_guess else ours.barrel
+            camera = replace(self, optics=replace(ours, barrel=barrel)).viewing(other.extent)
+        elif ours.is_guess:  # The same lens too, turned on its side or with its image cropped.
+            camera = replace(camera, optics=Projection.forward(ours.size, theirs.focal))
         return camera._seeing(
             f"this {self.kind} camera sees nothing that the {other.kind} one does"
         )

@@ -98,6 +98,11 @@ class Projection:
         return cls("forward", size, covers=Extent(top, -top, 2 * side))
 
     @property
+    def focal(self) -> float:
+        """Of a forward camera, as `forward` takes it."""
+        return self.size[0] / 2 / math.tan(self.whole().across / 2) / max(self.size)
+
+    @property
     def is_uncalibrated_forward(self) -> bool:
         return not self.all_round and not self.lenses
 

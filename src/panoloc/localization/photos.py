@@ -1,4 +1,4 @@
-"""A photo, or a forward camera's frame, as a query in a map of panoramas."""
+"""A photo, or a forward camera's frame, as a query in another camera's map."""
 
 import math
 from functools import lru_cache
@@ -17,6 +17,7 @@ from panoloc.view import Raster
 # Pixels along a photo's longer side: for its upright edges; and for matching, about as fine as an
 # ordinary panorama and a detailed one.
 _LEVELLED, _COARSE, _FINE = 192, 96, 256
+_SAME_LENS = 0.1  # The share by which EXIF and a measured focal length may differ.
 #: A photo may be decoded as small as this.
 PHOTO_SIZE = 2 * _LEVELLED, 2 * _LEVELLED
 
@@ -35,6 +36,17 @@ def is_photo(frame: Frame) -> bool:
 @lru_cache(64)
 def photo_camera(size: Size, focal: float | None) -> Camera:
     return Camera.of(Projection.forward(size, focal))
+
+
+@lru_cache(64)
+def other_lens(usual: Camera, size: Size, focal: float | None) -> Camera | None:
+    """For a photo in a forward camera's map, if its EXIF shows that another lens took it."""
+    optics = usual.optics
+    if not focal or not optics.is_uncalibrated_forward or optics.is_guess or optics.barrel:
+        return None
+    if abs(math.log(focal / optics.focal)) < _SAME_LENS:
+        return None
+    return photo_camera(size, focal).viewing_as(usual)
 
 
 def capture_photo(camera: Camera, frame: Frame, header: Header) -> Capture:

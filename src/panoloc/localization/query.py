@@ -12,7 +12,13 @@ from panoloc.cameras.images import size_of
 from panoloc.errors import CameraError
 from panoloc.frame import Frame
 from panoloc.geometry import wrap
-from panoloc.localization.photos import PHOTO_SIZE, capture_photo, is_photo, photo_camera
+from panoloc.localization.photos import (
+    PHOTO_SIZE,
+    capture_photo,
+    is_photo,
+    other_lens,
+    photo_camera,
+)
 from panoloc.maps import Keyframe, Map
 from panoloc.maps.header import Header
 from panoloc.maps.map import check_open
@@ -139,8 +145,10 @@ class Reader:
     def _for_photo(self, camera: Camera, frame: Frame) -> Camera | None:
         """Unless the user named a lens, each photo has its own."""
         size = size_of(frame.image)
-        if not self._takes_photos or self._spec not in (None, "auto", "forward"):
+        if self._spec not in (None, "auto", "forward"):
             return None
+        if not self._takes_photos:
+            return other_lens(camera, size, frame.focal)
         try:
             if camera.extent.wraps:
                 check_fit(camera.optics, frame.image)

@@ -12,8 +12,8 @@ from panoloc.registration.pairs import register
 
 _SUDDEN = 0.8  # At a cut, two frames correlate by less than this share of what those beside do.
 _FEWEST_CORNERS = 20.0  # With fewer, as before a bare wall, a view may change at once unseen.
-# Frames of a video share over the first share of their corners. Across a cut, like rooms share up to
-# an eighth of what those do, and a step that is merely long over the second share.
+# Frames of a video share over this much of their corners. Across a cut, like rooms share under a
+# fifth of what those do; and the ends of a step that is merely long, over the second figure.
 _SHARED, _OF_BESIDE = 0.6, 0.25
 
 

@@ -28,8 +28,8 @@ from panoloc.registration.capture import Capture
 
 log = logging.getLogger(__name__)
 
-# Radians by which the edges of two cameras' views may differ; and their barrel distortions.
-_EXTENT_SLACK = 0.04
+_EXTENT_SLACK = 0.04  # Radians by which the edges of two cameras' views may differ.
+_BARREL_SLACK = 0.04  # Each map finds its lens's distortion to within half of this.
 
 
 def merge(
@@ -176,8 +176,8 @@ def _see_alike(one: Camera, other: Camera) -> bool:
     """Each map works out an uncalibrated forward camera's width anew, a little differently."""
     is_worked_out = one.optics.is_uncalibrated_forward and other.optics.is_uncalibrated_forward
     extent = other.extent.widened(one.extent.across) if is_worked_out else other.extent
-    ours, theirs = (*one.extent, one.optics.barrel), (*extent, other.optics.barrel)
-    return bool(np.allclose(ours, theirs, 0, _EXTENT_SLACK))
+    bends_alike = abs(one.optics.barrel - other.optics.barrel) <= _BARREL_SLACK
+    return bends_alike and np.allclose(one.extent, extent, 0, _EXTENT_SLACK)
 
 
 def _check_apart(site: Map, part: Map, first: int) -> None:

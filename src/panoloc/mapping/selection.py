@@ -151,7 +151,7 @@ def _distinct(spool: Spool, numbers: range) -> tuple[list[int], list[float]]:
     """The first frame, each that has moved on from the last one of these, and the end of the run.
     Then the correlation of every frame with the next."""
     kept = last = pending = None
-    distinct, likenesses = [], []
+    distinct, likenesses = list[int](), list[float]()
     for number, view in zip(
         numbers, in_parallel(partial(features_of, spool), numbers), strict=True
     ):

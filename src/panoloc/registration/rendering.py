@@ -6,9 +6,11 @@ compared pixel by pixel. It is weak where near things stand before far ones.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from panoloc.appearance.edges import LOG_LEVELS
 from panoloc.registration.matches import Floats
@@ -37,10 +39,7 @@ def rendered_correlation(panorama: View, photo: View, estimate: PoseEstimate) ->
     columns, rows = np.array(pixel_at(panorama.raster.axes, *points), np.float32)
     image = cv2.remap(panorama.image, columns, rows, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
     shown = cv2.remap(panorama.mask.view(np.uint8), columns, rows, cv2.INTER_NEAREST) * photo.mask
-    ours, theirs = (
-        _detail(LOG_LEVELS.take(np.asarray(each, np.uint8)), shown.astype(np.float32))
-        for each in (image, photo.image)
-    )
+    ours, theirs = _details([np.asarray(image, np.uint8), photo.image], shown.astype(np.float32))
     return float(np.vdot(ours, theirs)) / math.sqrt(
         np.vdot(ours, ours) * np.vdot(theirs, theirs) + 1
     )
@@ -65,14 +64,14 @@ def _inverse_depths(raster: Raster, estimate: PoseEstimate) -> Floats | None:
     return np.asarray(cv2.resize(depths, raster.shape[::-1]), np.float32)
 
 
-def _detail(levels: Floats, shown: Floats) -> Floats:
-    """Band-passed, and with about the same contrast wherever there is any."""
-    fine, coarse = (
-        _blurred(levels * shown, sigma) / (_blurred(shown, sigma) + 1e-6)
-        for sigma in (_FINE, _COARSE)
-    )
-    detail = (fine - coarse) * shown
-    return np.asarray(detail / np.sqrt(_blurred(detail * detail, _COARSE) + _FAINT**2))
+def _details(images: Iterable[NDArray[np.uint8]], shown: Floats) -> Iterator[Floats]:
+    """Each band-passed, and with about the same contrast wherever there is any."""
+    gains = {sigma: shown / (_blurred(shown, sigma) + 1e-6) for sigma in (_FINE, _COARSE)}
+    for image in images:
+        levels = LOG_LEVELS.take(image) * shown
+        fine, coarse = (_blurred(levels, sigma) * gain for sigma, gain in gains.items())
+        detail = fine - coarse
+        yield np.asarray(detail / np.sqrt(_blurred(detail * detail, _COARSE) + _FAINT**2))
 
 
 def _blurred(image: Floats, sigma: float) -> Floats:
