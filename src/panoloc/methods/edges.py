@@ -49,7 +49,7 @@ _GRID = (16, 24)  # Their rows and columns. These four were chosen by recall on 
 _SHARPEN = 0.25  # The power of its frequency that a term is raised by, so that patches differ more.
 _MEAN = 0.6  # Taking all of the map's mean would leave little of a corridor's views.
 _SHADING = 0.55  # Its weight beside the edges. More loses places at night, and less in corridors.
-_EVEN_VIEWS = 8  # A few views say little of a variance, so so many with equal ones are counted in.
+_EVEN_VIEWS = 8  # Made-up views with equal variances, which steady those of a small map.
 # Where the key's terms lie among the detail's. A panorama's detail runs cycle by cycle.
 _ROUND_PLACES = np.arange(2 * math.prod(_ROUND_DETAIL)).reshape(-1, *_ROUND_DETAIL[:2], 2)
 _ROUND_CORNER = np.moveaxis(_ROUND_PLACES, 0, 2)[tuple(map(slice, _ROUND_KEY))].ravel()
