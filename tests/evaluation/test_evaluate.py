@@ -57,6 +57,15 @@ def test_methods_are_compared_under_rotation():
     assert results.runs[2].method.descriptor_bytes == 12 * 48 * 4
 
 
+def test_errors_that_are_not_like_for_like_say_so_and_can_be_made_so(folders):
+    both = *folders, "--method", "edges", "--method", "hog"
+    assert "only for edges" in " ".join(run_command(*both, "--format", "table").stdout.split())
+    assert "like for like" not in run_command(*both, "--format", "latex", "--no-views").stdout
+    for flag, error in ("--keep-views", 0.0), ("--no-views", 0.06):
+        rows = csv.DictReader(io.StringIO(run_command(*both, flag).stdout))
+        assert [float(row["median_error"]) for row in rows] == pytest.approx([error] * 2, abs=0.015)
+
+
 def test_queries_in_the_map_are_reported_apart():
     results = evaluate(PLACES[FEW], PLACES[FEW], methods="fourier", spacing=1.2)
     new, known = results.groups()

@@ -114,6 +114,14 @@ def evaluate(
         list[str] | None, _levels("Also run with the camera leaning, such as 5,10,20.")
     ] = None,
     track: Annotated[bool, Option("--track", help="Also track the queries in order.")] = False,
+    keep_views: Annotated[
+        bool | None,
+        Option(
+            "--keep-views/--no-views",
+            help="Measure each query's pose, or give its place's, for every method alike. "
+            "[default: as for build]",
+        ),
+    ] = None,
     trials: Annotated[
         int, Option(min=0, help="Instead of sources: so many closed-loop trials in the simulator.")
     ] = 0,
@@ -188,6 +196,7 @@ def evaluate(
             rotations=[math.tau * n / rotations for n in range(rotations)] if even else rotations,
             spoil=spoil,
             track=track,
+            keep_views=keep_views,
             seed=seed or 0,
             matrices=bool(report or output),
             so_far=keep,

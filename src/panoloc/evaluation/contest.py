@@ -35,6 +35,7 @@ class Contest:
     track: bool
     matrices: bool
     progress: Progress
+    keep_views: bool | None = None
 
     def run_method(self, name: str, method: Method) -> Iterator[Run]:
         for spacing, judge in self.judges.items():
@@ -48,6 +49,7 @@ class Contest:
                     camera=self.camera,
                     method=method,
                     thin=False,
+                    keep_views=self.keep_views,
                 ) as site,
             ):
                 yield from self._run_map(name, site, spacing)
@@ -75,6 +77,7 @@ class Contest:
             with_parameters(site.method),
             signature.key.nbytes + signature.detail.nbytes,
             Path(site.path).stat().st_size / len(site),
+            site.keeps_views,
         )
         by_name = {record.name: record for record in judge.places.records}
         records = [by_name[place.frame] for place in site.places()]

@@ -47,6 +47,7 @@ def evaluate(
     rotations: int | Sequence[float] = 0,
     spoil: Sequence[Spoil] = (),
     track: bool = False,
+    keep_views: bool | None = None,
     seed: int = 0,
     matrices: bool = True,
     so_far: Callable[[Results], object] | None = None,
@@ -74,6 +75,7 @@ def evaluate(
             angles in radians.
         spoil: Further conditions to run, beside the unspoiled one.
         track: Also run a `Tracker` over each set of queries, in order.
+        keep_views: As in `build`, for every method, so that their errors are measured alike.
         seed: For the random rotations and spoiling.
         matrices: Work out similarity matrices, which takes up to 200 more queries a method.
         so_far: Called with the results so far whenever a method has finished, so that an
@@ -103,7 +105,7 @@ def evaluate(
     }
     judge = judges[spacings[0]]
     camera = camera_of(camera, places.source.sample(CAMERA_SAMPLES))
-    contest = Contest(judges, drives, camera, track, matrices, progress)
+    contest = Contest(judges, drives, camera, track, matrices, progress, keep_views)
     settings: dict[str, str | float] = {
         "version": version("panoloc"),
         "seed": seed,

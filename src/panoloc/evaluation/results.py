@@ -17,12 +17,17 @@ _apart = attrgetter("match_distance")
 
 
 class Entrant(NamedTuple):
-    """A method as it was run. Sizes are in bytes a place, and `parameters` includes defaults."""
+    """A method as it was run. Sizes are in bytes a place, and `parameters` includes defaults.
+
+    Attributes:
+        keeps_views: Its map does, so that a query's pose is measured, and not just its place's.
+    """
 
     name: str
     parameters: str
     descriptor_bytes: int
     file_bytes: float | None = None
+    keeps_views: bool = False
 
 
 class Setup(NamedTuple):

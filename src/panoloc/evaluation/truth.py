@@ -106,8 +106,8 @@ class Judge:
     def rule(self) -> str:
         truth = {"poses": "poses", "order": "frame order", "stretched": "stretched frame order"}
         return (
-            f"Truth is {truth[self.truth]}. A match is right if it is a nearest map place, "
-            f"ties included{self._or_within}."
+            f"True places come from {truth[self.truth]}. A match is right if it is a nearest map "
+            f"place, ties included{self._or_within}."
         )
 
     @property

@@ -21,7 +21,7 @@ from panoloc.evaluation.results import TRACKED, Curve, Similarity
 from panoloc.report.figures import COLUMN, PAGE_WIDTH, for_paper
 from panoloc.report.lines import Style, bar_style, panels, shortened, styles
 
-_ORDINALS = ("First neighbour", "Within two neighbours", "Within three neighbours")
+_ORDINALS = ("Best match", "Best two matches", "Best three matches")
 _MOST_POINTS = 500  # On a curve, to keep a page small.
 _MARKER_GAP = 0.2  # Between the markers on a dense curve, as a share of its panel's diagonal.
 _DODGE = 0.012  # Between two methods' error bars, as a share of the axis.
@@ -119,7 +119,7 @@ def errors(compared: Compared, unit: str, order: Sequence[str] = ()) -> Figure:
             used = shares > 0
             heading.bar(left[used], shares[used], width, align="edge", **bar_style(styled[name]))
         edges = range(HEADING_FAILURE_DEG + 1)
-        heading.set_xticks([*edges, bins[-1] + 0.6], [*map(str, edges), "more"])
+        heading.set_xticks([*edges, bins[-1] + 0.7], [*map(str, edges), f">{edges[-1]}"])
         heading.set(title="Heading", xlabel="Error (degrees)", ylabel="Queries")
         heading.set_xlim(-0.2, bins[-1] + 1.2)
     return figure
@@ -164,7 +164,7 @@ def similarities(matrices: Mapping[str, Similarity]) -> Figure:
         axes.set(title=title, xlabel="Map frame", ylabel="Query frame", ylim=sides[1][[-1, 0]])
         for axis in axes.xaxis, axes.yaxis:
             axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-        figure.colorbar(shown, ax=axes, format="{x:.4g}", pad=0.02)
+        figure.colorbar(shown, ax=axes, format="{x:.4g}", pad=0.02, label="Similarity")
     figure.set_dpi(300)  # For the matrices alone; the rest is drawn as vectors.
     return figure
 

@@ -80,12 +80,12 @@ def _of(results: Results, group: Group, order: list[str]) -> dict[str, Table | C
         "recall-at-n": Chart(
             lambda: charts.recall_at_n(compared, order),
             "The share of queries with a right place among the first N. "
-            f"Bars are {LEVEL:.0%} intervals.",
+            f"Bars are {LEVEL:.0%} intervals. Methods are set slightly apart, so that all show.",
         ),
         "precision-recall": Chart(
             lambda: charts.precision_recall(compared, order),
-            "As the threshold on similarity falls (on confidence, when tracked). Right answers are "
-            "a share of the accepted queries for precision, and of all queries for recall.",
+            "Each curve follows a falling threshold on similarity, or on confidence when tracked. "
+            "Precision is the share of accepted queries that are right, and recall that of all.",
         ),
         "similarity-matrix": Chart(
             lambda: charts.similarities(dict(matrices[:_MOST_MATRICES])),
@@ -94,7 +94,7 @@ def _of(results: Results, group: Group, order: list[str]) -> dict[str, Table | C
         "errors": tables.error_table(results, group),
         "error-distribution": Chart(
             lambda: charts.errors(compared, results.unit, order),
-            "Every query counts, whatever its confidence.",
+            f"Every query counts, whatever its confidence.{tables.unlike_errors(results)}",
         ),
         "cost": tables.cost_table(group),
         "recall-by-label": tables.label_table(results, group),
@@ -118,7 +118,8 @@ def _along(results: Results, curve: Curve, order: list[str]) -> dict[str, Table 
     return {
         f"recall-and-error-against-{curve.subject}": Chart(
             lambda: charts.against(curve, across, results.unit, order),
-            f"Bars are {LEVEL:.0%} intervals. Methods are set slightly apart, so that all show.",
+            f"Bars are {LEVEL:.0%} intervals. Methods are set slightly apart, so that all show."
+            + tables.unlike_errors(results),
         ),
         f"recall-against-{curve.subject}": recall,
         f"error-against-{curve.subject}": error,

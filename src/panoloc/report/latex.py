@@ -49,8 +49,9 @@ def escaped(text: str) -> str:
 
 
 def _heading(text: str) -> str:
-    lines = textwrap.wrap(
-        one_line(text), _HEADING_LETTERS, break_long_words=False, break_on_hyphens=False
-    )
+    wrapper = textwrap.TextWrapper(_HEADING_LETTERS, break_long_words=False, break_on_hyphens=False)
+    # What is in brackets starts a line, so that it isn't cut in two.
+    parts = re.split(r" (?=\(\S+ )", one_line(text))
+    lines = [line for part in parts for line in wrapper.wrap(part)]
     inside = r" \\ ".join(map(escaped, lines))
     return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{inside}\end{{tabular}}" if lines[1:] else inside

@@ -83,6 +83,7 @@ def panels(
         loc="outside lower center",
         ncols=-(-len(names) // rows),
         frameon=False,
+        handletextpad=0.3,
         handlelength=3.4 * parts,
         handler_map={tuple: HandlerTuple(ndivide=None, pad=0.3)},
     )

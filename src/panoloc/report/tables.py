@@ -22,7 +22,7 @@ _VARIED = {
     "occlusion": ("Share of the view hidden", "Occlusion {level:g}"),
     "light": ("Change of light", "Light {level:g}"),
     "tilt_deg": ("Tilt (degrees)", "Tilt {level:g} deg"),
-    "spacing": ("Map spacing ({unit})", "Spacing {distance} ({places})"),
+    "spacing": ("Map spacing ({unit})", "{distance} apart ({places})"),
 }
 
 
@@ -86,12 +86,24 @@ def error_table(results: Results, group: Group) -> Table:
     rule = "Every query counts, whatever its confidence."
     if any(scores.heading_failures is not None for _, scores in group.runs):
         rule += f" A heading over {HEADING_FAILURE_DEG} degrees off fails and is not in the mean."
-    return _table("Errors", group, columns, rule)
+    return _table("Errors", group, columns, rule + unlike_errors(results))
+
+
+def unlike_errors(results: Results) -> str:
+    """A caveat for every exhibit of errors, if only some methods' poses were measured."""
+    measured = {run.method.name: run.method.keeps_views for run in results.runs}
+    if len(set(measured.values())) < 2:
+        return ""
+    names = ", ".join(name for name, keeps_views in measured.items() if keeps_views)
+    return (
+        f" These errors are not like for like: poses were measured on the images only for {names}."
+        " The others give the matched place's. --keep-views or --no-views treats all alike."
+    )
 
 
 def cost_table(group: Group) -> Table:
     columns = {
-        "ms_per_query": ("ms a query", "{:.2f}"),
+        "ms_per_query": ("Time for a query (ms)", "{:.2f}"),
         "descriptor_bytes": ("Descriptor bytes", "{:,}"),
         "file_bytes": ("File bytes", "{:,.0f}"),
     }
@@ -124,7 +136,7 @@ def curve_tables(results: Results, curve: Curve) -> tuple[Table, Table]:
 
     return (
         tabled("Recall at 1 (%)", recall, f"{results.rule} {INTERVALS}"),
-        tabled(f"Median error ({results.unit})", error, INTERVALS),
+        tabled(f"Median error ({results.unit})", error, INTERVALS + unlike_errors(results)),
     )
 
 
@@ -134,7 +146,7 @@ def axis_label(curve: Curve, unit: str) -> str:
 
 def confidence_table(results: Results, group: Group) -> Table:
     columns = {
-        "answered": ("Answered by default", "{:.1%}"),
+        "answered": ("Answered at the default confidence", "{:.1%}"),
         "answers_near": ("Answers that are near", "{:.1%}"),
         "calibration_error": ("Calibration error", "{:.1%}"),
         "first_fix_frames": ("Frames to first fix", "{:g}"),
