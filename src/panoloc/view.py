@@ -29,6 +29,13 @@ class Extent(NamedTuple):
     def wraps(self) -> bool:
         return self.across >= math.tau
 
+    @property
+    def tallness(self) -> float:
+        """The height of a picture of it with square pixels, over its width."""
+        if self.wraps:
+            return (self.top - self.bottom) / self.across
+        return (math.tan(self.top) - math.tan(self.bottom)) / (2 * math.tan(self.across / 2))
+
     def widened(self, across: float) -> Extent:
         """That of the same forward view, if its lens were this wide."""
         gain = math.tan(across / 2) / math.tan(self.across / 2)
@@ -146,7 +153,7 @@ class View:
         else:
             columns, rows = _sources(source.raster, raster, rotation)
         # Three rows and columns of the source go into each pixel, and all must show the scene.
-        image = cv2.remap(_padded(source.image, self.wraps), columns, rows, cv2.INTER_CUBIC)
+        image = cv2.remap(padded(source.image, _MARGIN, self.wraps), columns, rows, cv2.INTER_CUBIC)
         shown = source.mask.view(np.uint8)
         if not source.mask.all():
             shown = np.asarray(cv2.erode(shown, np.ones((5, 5), np.uint8)), np.uint8)
@@ -172,10 +179,11 @@ _MARGIN = 2  # Pixels that cubic interpolation reaches.
 type _Sources = tuple[NDArray[np.float32], NDArray[np.float32]]
 
 
-def _padded(image: NDArray[np.uint8], wraps: bool) -> NDArray[Any]:
+def padded(image: NDArray[Any], margin: int, wraps: bool) -> NDArray[Any]:
+    """With its edges repeated outwards; or, at a panorama's seam, with its other side."""
     sides = cv2.BORDER_WRAP if wraps else cv2.BORDER_REPLICATE
-    wide = cv2.copyMakeBorder(image, 0, 0, _MARGIN, _MARGIN, sides)
-    return cv2.copyMakeBorder(wide, _MARGIN, _MARGIN, 0, 0, cv2.BORDER_REPLICATE)
+    wide = cv2.copyMakeBorder(image, 0, 0, margin, margin, sides)
+    return cv2.copyMakeBorder(wide, margin, margin, 0, 0, cv2.BORDER_REPLICATE)
 
 
 def _sources(source: Raster, target: Raster, rotation: NDArray[np.float64]) -> _Sources:

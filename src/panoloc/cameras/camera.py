@@ -131,10 +131,7 @@ class Camera:
             rotation: (3, 3) Takes the robot's rays to the picture's, as to level it.
         """
         check_fit(self.optics, image)
-        top, bottom, across = self.extent
-        tall, columns = (top - bottom) / across, zoom * self.shape[1]
-        if not self.optics.all_round:
-            tall = (math.tan(top) - math.tan(bottom)) / (2 * math.tan(across / 2))
+        tall, columns = self.extent.tallness, zoom * self.shape[1]
         raster = Raster(self.extent, (min(max(2, round(columns * tall)), 4 * columns), columns))
         size = images.size_of(image)
         if rotation is not None:

@@ -58,8 +58,7 @@ def width_by_right_angles(views: Iterable[View]) -> float | None:
 
 def _edges(view: View) -> _Edges:
     found = cv2.createLineSegmentDetector().detect(view.image)[0]
-    size, (top, bottom, across) = np.array(view.image.shape[::-1]), view.extent
-    tall = (np.tan(top) - np.tan(bottom)) / np.tan(across / 2) / 2
+    size, tall = np.array(view.image.shape[::-1]), view.extent.tallness
     ends = np.reshape([] if found is None else found, (-1, 2, 2))
     column, row = ends.mean(axis=1).clip(0, size - 1).astype(int).T
     ends = (size - 1) / 2 - ends[view.mask[row, column]]

@@ -58,8 +58,6 @@ def capture_photo(camera: Camera, frame: Frame, header: Header) -> Capture:
 
 
 def _raster(camera: Camera, side: int) -> Raster:
-    top, bottom, across = camera.extent
-    tall = math.tan(top) - math.tan(bottom)
-    wide = 2 * math.tan(across / 2)
-    rows, columns = (max(round(side * each / max(tall, wide) / 8), 4) * 8 for each in (tall, wide))
+    tall = camera.extent.tallness
+    rows, columns = (max(round(side * each / max(tall, 1) / 8), 4) * 8 for each in (tall, 1))
     return Raster(camera.extent, (rows, columns))

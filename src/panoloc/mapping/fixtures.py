@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from panoloc.view import View
+from panoloc.view import View, padded
 
 type Marks = NDArray[np.bool_]
 
@@ -69,7 +69,7 @@ def _likeness(edges: NDArray[np.complex64]) -> float:
 
 def _edges(view: View) -> NDArray[np.complex64]:
     """Each pixel's gradient with its angle doubled, so that its sign is lost; at most 1 long."""
-    image = _padded(view.image.astype(np.float32), 1, view.wraps)
+    image = padded(view.image.astype(np.float32), 1, view.wraps)
     across, down = image[1:-1, 2:] - image[1:-1, :-2], image[2:, 1:-1] - image[:-2, 1:-1]
     doubled = np.square(across + 1j * down)
     return np.asarray(doubled / np.maximum(abs(doubled), _CLEAR_EDGE**2) * view.mask, np.complex64)
@@ -94,14 +94,9 @@ def _joined(marks: Marks, others: Marks) -> Marks:
     return np.isin(parts, parts[marks])
 
 
-def _padded(image: NDArray[np.float32], margin: int, wraps: bool) -> NDArray[np.float32]:
-    wide = np.pad(image, ((0, 0), (margin, margin)), "wrap" if wraps else "edge")
-    return np.pad(wide, ((margin, margin), (0, 0)), "edge")
-
-
 def _around(marks: Marks, shape: tuple[int, int], wraps: bool) -> NDArray[np.float32]:
     """How many marks lie in a window around each pixel, across a panorama's seam too."""
     margin = shape[1]
-    padded = _padded(marks.astype(np.float32), margin, wraps)[margin:-margin]
-    counts = cv2.boxFilter(padded, -1, shape[::-1], normalize=False)
+    wide = padded(marks.astype(np.float32), margin, wraps)[margin:-margin]
+    counts = cv2.boxFilter(wide, -1, shape[::-1], normalize=False)
     return np.asarray(counts[:, margin:-margin], np.float32)

@@ -157,13 +157,14 @@ def describe_round(channels: Channels) -> Signature:
     cycles = _ROUND_DETAIL[2]
     mixed = _round_mixer() @ channels.reshape(-1, channels.shape[2])
     by_cycle = harmonics(mixed, cycles)[:, 1:].T.copy()
-    key, detail, terms = _stored(by_cycle.view(np.float32).reshape(1, -1), _ROUND_CORNER)
+    detail, terms = _detail(by_cycle.view(np.float32).reshape(1, -1))
+    key = _bytes(_units(terms.take(_ROUND_CORNER)[None])[0], _KEY_LENGTH)
     spectrum = terms.view(np.complex64).reshape(cycles, -1)
     return Signature(key, detail, circular=True, extra=Round(channels, spectrum))
 
 
 def _describe_flat(mixed: Floats, across: float, key_gains: Floats | float) -> Signature:
-    _, detail, unit = _stored(_flat_terms(mixed, _FLAT_DETAIL), _corner(_FLAT_KEY))
+    detail, unit = _detail(_flat_terms(mixed, _FLAT_DETAIL))
     shifted = _units(_flat_terms(mixed, _FLAT_KEY, shifts=_PROBE_SHIFTS) * key_gains)
     key, probes = _bytes(shifted[0], _KEY_LENGTH), shifted * _PROBE_LENGTHS
     return Signature(key, detail, probes, extra=_Flat(mixed, unit[None], across / mixed.shape[2]))
@@ -225,19 +226,16 @@ def _units(rows: NDArray[Any]) -> Floats:
 
 
 @compiled_brief
-def _stored(terms: Floats, corner: NDArray[np.intp]) -> tuple[Bytes, Bytes, Floats]:
-    """From one row of terms: the key, the detail, and the terms at unit length."""
+def _detail(terms: Floats) -> tuple[Bytes, Floats]:
+    """One row of terms as it is stored, and at unit length."""
     unit = _units(terms)[0]
-    coarse = np.empty((1, len(corner)), np.float32)
-    for n, at in enumerate(corner):
-        coarse[0, n] = unit[at]
     largest = 1e-9
     for term in unit:
         largest = max(largest, abs(term))
-    return _bytes(_units(coarse)[0], _KEY_LENGTH), _bytes(unit, 127 / largest), unit
+    return _bytes(unit, 127 / largest), unit
 
 
-@compiled
+@compiled_brief
 def _bytes(terms: Floats, scale: float) -> Bytes:
     rounded = np.empty(len(terms), np.int8)
     for n, term in enumerate(terms):

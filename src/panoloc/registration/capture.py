@@ -73,14 +73,12 @@ def search_raster(camera: Camera) -> Raster:
 
 def detail_raster(camera: Camera, search: Raster) -> Raster | None:
     """With square pixels, as fine as the images allow; None if that is hardly finer."""
-    top, bottom, across = search.extent
+    tall = search.extent.tallness
     if search.extent.wraps:
         columns = min(camera.columns // 128 * 128, _DETAIL_COLUMNS[1])
-        tall = (top - bottom) / across
         if columns < _DETAIL_COLUMNS[0]:
             return None
     else:
-        tall = (math.tan(top) - math.tan(bottom)) / (2 * math.tan(across / 2))
         columns = min(camera.columns, round(math.sqrt(_FORWARD_PIXELS / tall))) // 8 * 8
         if columns <= search.shape[1]:
             return None
