@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 import panoloc
-from panoloc import Frame, Pose
+from panoloc import Frame, Pose, Pose3D
 from panoloc.cameras import Camera, Projection
 from panoloc.errors import CameraError
 from panoloc.geometry import wrap
@@ -141,6 +142,50 @@ def test_a_camera_that_hangs_upside_down_locates_but_must_be_told_to_steer(lap, 
         with pytest.raises(CameraError, match="mirror-imaged"):
             panoloc.Navigator(site, 5)
         panoloc.Navigator(site, 5, mirrored=True)
+
+
+@pytest.fixture(scope="module")
+def looking_down(lap):
+    """The same lap, with poses that don't tell of the camera's pitch."""
+    rig = Rig(lap.world, Optics("forward"))
+    return [
+        replace(frame, image=rig.image(Pose3D.level(frame.pose)._replace(pitch=0.35)))
+        for frame in lap.frames
+    ]
+
+
+def test_a_camera_that_looks_down_is_found_to(lap, looking_down, tmp_path):
+    with panoloc.build(looking_down, path := tmp_path / "site.map", thin=True) as site:
+        assert degrees_wide(site) == pytest.approx(80, abs=2)
+        assert site.place(3).pose3d.pitch == pytest.approx(0.35, abs=0.04)
+        off = misses(site, lap.frames, [frame.image for frame in looking_down])
+        assert np.median(off, axis=0).max() < 0.015
+    assert not lap.site.place_table().cameras[:, 4].any()
+
+    # One more view can't show the pitch itself.
+    aside = lap.poses[20].compose(Pose(0, 0, 1.5))
+    image = Rig(lap.world, Optics("forward")).image(Pose3D.level(aside)._replace(pitch=0.35))
+    with panoloc.build([Frame(image, pose=aside)], path, append=True) as site:
+        assert site.place(len(site) - 1).pose3d[:5] == pytest.approx(
+            (aside.x, aside.y, 0, wrap(aside.yaw), 0.35), abs=0.04
+        )
+
+
+def test_odometry_holds_the_shape_of_a_camera_that_looks_down(lap, looking_down, tmp_path):
+    frames = [replace(frame, pose=None, odometry=frame.pose) for frame in looking_down]
+    with panoloc.build(frames, tmp_path / "site.map", thin=True) as site:
+        seen, true = site.place_table().cameras[:, :3], places_truth(lap, site)[:, :2]
+    assert abs(pdist(seen) - pdist(true)).max() < 0.2 and np.ptp(seen[:, 2]) < 0.1
+
+
+@pytest.mark.parametrize("facing", [math.pi / 2, math.pi])
+def test_a_camera_that_faces_aside_or_backwards_is_not_steered_by(lap, tmp_path, facing):
+    poses = [pose.compose(Pose(0, 0, facing)) for pose in lap.poses[:70]]
+    frames = Rig(lap.world, Optics("forward")).frames(poses)
+    with panoloc.build(frames, tmp_path / "site.map", thin=True) as site:
+        navigator = panoloc.Navigator(site)
+        with pytest.raises(CameraError, match="didn't face the way"):
+            navigator.go_to(5)
 
 
 def test_the_floor_keeps_the_scale_from_drifting(tmp_path):

@@ -125,7 +125,7 @@ def test_the_self_test_is_told_and_kept(floor, tmp_path, caplog):
     caplog.set_level(logging.INFO)
     with panoloc.build(floor.frames, tmp_path / "site.map") as site:
         assert 0 < site.header.self_test_error < 0.1
-        assert f"median error {site.header.self_test_error:.2f} m" in caplog.text
+        assert f"median error {site.header.self_test_error:.3f} m" in caplog.text
 
 
 def test_naming_the_maps_own_camera_keeps_its_mounting(floor, tmp_path):

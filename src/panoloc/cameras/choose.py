@@ -111,7 +111,7 @@ def _advice(camera: Camera) -> str:
     if camera.kind == "mirror":
         upward = option("camera", "mirror-up")
         return f"; if the sky or ceiling is in the middle of the ring, pass {upward}"
-    return f"; if that is wrong, pass {option('camera')}"
+    return f"; if it is another kind, pass {option('camera')}"
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from panoloc.mapping.pipeline import write_passes
 from panoloc.mapping.scale import check_length, scale_by_height
 from panoloc.mapping.selection import PendingPass, Selection, select
 from panoloc.mapping.spool import Spool, pack_capture
-from panoloc.maps import Map, MapEditor, Place, edit
+from panoloc.maps import Map, MapEditor, Place, StoredMap, edit
 from panoloc.maps.editor import create
 from panoloc.maps.header import Coordinates, Header
 from panoloc.maps.writing import check_free, check_writable
@@ -223,6 +223,7 @@ class Mapper:
         calibration.hide_fixtures(spool)
         passes = self._selected(spool)
         if self._keeps_views:
+            calibration.find_pitch(spool, passes)
             calibration.find_width(spool, passes)
         yaw_sign, offset = calibration.find_mounting(spool, passes, self._yaw_sign)
         coordinates = Coordinates(
@@ -242,11 +243,11 @@ class Mapper:
             )
         if _has_poses(spool) and not coordinates.metric and not can_measure:
             log.warning("The map has no poses, so those of %s are left out.", name)
-        return (
-            edit(self.path, self._given),
-            self._selected(spool),
-            self._yaw_sign or coordinates.yaw_sign,
-        )
+        passes = self._selected(spool)
+        if can_measure:
+            with StoredMap.open(self.path) as site:
+                calibration.find_pitch(spool, passes, site)
+        return edit(self.path, self._given), passes, self._yaw_sign or coordinates.yaw_sign
 
     def _selected(self, spool: Spool) -> list[Selection]:
         ends = [*(each.start for each in self._passes[1:]), len(spool)]

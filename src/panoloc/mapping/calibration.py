@@ -11,12 +11,13 @@ from panoloc.cameras import Camera
 from panoloc.cameras.barrel import find_barrel
 from panoloc.errors import SourceError
 from panoloc.frame import Frame
-from panoloc.mapping import field_of_view
+from panoloc.mapping import field_of_view, pitch
 from panoloc.mapping import mounting as mountings
 from panoloc.mapping.decoys import decoys
 from panoloc.mapping.fixtures import scene_mask
 from panoloc.mapping.selection import Selection
 from panoloc.mapping.spool import Spool
+from panoloc.maps import StoredMap
 from panoloc.maps.header import Coordinates, Header
 from panoloc.methods import Method
 from panoloc.phrases import option
@@ -46,6 +47,17 @@ def hide_fixtures(spool: Spool) -> None:
     if mask is not None:
         log.info("Ignoring %.1f%% of the view: it is fixed to the camera.", 100 - 100 * mask.mean())
         spool.hide(mask)
+
+
+def find_pitch(spool: Spool, passes: Sequence[Selection], site: StoredMap | None = None) -> None:
+    """Of a forward camera. Where the passes don't show it, it is that of the map they go into."""
+    if spool.camera.extent.wraps:
+        return
+    found = pitch.find_pitch(spool, passes)
+    if found is None and site is not None:
+        found = pitch.mapped_pitch(site)
+    if found and abs(found) > pitch.LEAST_PITCH:
+        spool.tilt(found)
 
 
 def find_width(spool: Spool, passes: Sequence[Selection]) -> None:

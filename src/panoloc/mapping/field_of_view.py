@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from panoloc.cameras.vanishing import width_by_right_angles
 from panoloc.geometry import wrap
@@ -64,7 +65,11 @@ def _zoom(spool: Spool, extent: Extent, known: tuple[tuple[int, int], float]) ->
     """How many times larger a turn was than it looks, if the views cover this extent."""
     step, turn = known
     search = spool.search._replace(extent=extent)
-    before, after = (Features(replace(spool.capture(n).usual, extent=extent), search) for n in step)
+    up = spool.zenith(extent)
+    before, after = (
+        Features(replace(spool.capture(n).usual, extent=extent), search, zenith=up) for n in step
+    )
     # Looking back, every landmark stays in sight.
     found = register_near(after, before, near_pose(after, before))
-    return turn / (abs(found.estimate.pose.yaw) + 1e-6) if found.aligned > _MATCHED else None
+    seen = Rotation.from_matrix(found.estimate.pose.rotation).as_rotvec() @ up
+    return turn / (abs(float(seen)) + 1e-6) if found.aligned > _MATCHED else None

@@ -282,8 +282,7 @@ def _leaning(place: Place, captured: Capture, is_sparse: bool) -> Place:
     is_off = (
         lean(direction(captured.rotation @ pose.rotation[2])) > (2 if is_given else 1) * MOST_LEAN
     )
-    if is_off or (
-        captured.knows_up and not is_given and (is_sparse or place.source != PoseSource.GIVEN)
-    ):
+    needs_up = is_sparse or not captured.view.wraps or place.source != PoseSource.GIVEN
+    if is_off or (captured.knows_up and needs_up and not is_given):
         pose = pose._replace(pitch=-math.asin(seen[0]), roll=math.atan2(seen[1], seen[2]))
     return place._replace(camera=pose, up=captured.up)

@@ -45,4 +45,4 @@ def self_test(site: MapEditor, places: Sequence[int], query: Callable[[int], Que
         return
     median, worst = np.quantile(errors, (0.5, 0.9)).tolist()
     site.set_header(self_test_error=median)
-    log.info("%s; median error %.2f m, 90%% within %.2f m.", told, median, worst)
+    log.info("%s; median error %.3f m, 90%% within %.3f m.", told, median, worst)

@@ -20,7 +20,7 @@ from panoloc.maps.edges import EDGE, full_information
 from panoloc.maps.graph import Numbers
 from panoloc.maps.keyframes import view_pose
 from panoloc.phrases import counted
-from panoloc.registration.levelling import levelling
+from panoloc.registration.levelling import direction, levelling, on_ground
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,9 @@ _FORWARD_TILT_SIGMA = 0.5  # A forward camera often looks down, which evens out 
 # Metres. Positions are taken to err by as much as they miss the shape, but by this at least.
 _LEAST_POSITION_SIGMA = 0.02
 _HEIGHT_SIGMA = 100.0  # Metres: a position's height is seldom measured.
-_ODOMETRY_SIGMAS = 0.05, 0.03  # Wheels slip by a share of each step, and radians.
+# Wheels slip by this share of each step and turn. From one keyframe to the next, their heading also
+# drifts, and the robot rocks, by so many radians.
+_SLIP, _DRIFT, _ROCKING = 0.05, 0.01, 0.04
 _FALSE = 12.0  # Standard errors off the result at which an edge was a look-alike.
 _SURE_SLACK = 4.0  # A driven step is seldom false, so its kernel is so many times wider.
 
@@ -191,7 +193,9 @@ def _pose_part(site: MapEditor, part: _Part, kept: set[int], clues: Clues) -> li
     at = {number: n for n, number in enumerate(part.numbers.tolist())}
     spots = {at[n]: spot for n, spot in clues.positions.items() if n in at and n not in kept}
     wheels = {
-        (at[a], at[b]): step for (a, b), step in clues.odometry.items() if a in at and b in at
+        (at[a], at[b]): on_ground(step, direction(known.rotations[at[a], 2]))
+        for (a, b), step in clues.odometry.items()
+        if a in at and b in at
     }
     scales = {
         n: -math.log(site.landmarks(part.places[n].number)[1].typical)
@@ -266,7 +270,7 @@ def _chained(known: Nodes, root: int, ends: Numbers, steps: Nodes, variances: Do
 
 def _placed(
     shape: Nodes, known: Nodes, is_kept: NDArray[np.bool_], scales: Mapping[int, float],
-    spots: Mapping[int, Sequence[float]], wheels: Mapping[tuple[int, int], Pose],
+    spots: Mapping[int, Sequence[float]], wheels: Mapping[tuple[int, int], Pose3D],
 ) -> Nodes | None:  # fmt: skip
     """The shape turned, scaled and moved onto what is known; None if that gives no scale."""
     kept = np.flatnonzero(is_kept)
@@ -283,7 +287,7 @@ def _placed(
         scale = math.exp(np.median([value - shape.scales[n] for n, value in scales.items()]))
     elif wheels:
         driven = sum(math.dist(shape.positions[a], shape.positions[b]) for a, b in wheels)
-        scale = sum(math.hypot(step.x, step.y) for step in wheels.values()) / max(driven, 1e-9)
+        scale = sum(math.hypot(*step[:3]) for step in wheels.values()) / max(driven, 1e-9)
     else:
         scale = abs(fit)
     if not scale > 1e-9:
@@ -300,7 +304,7 @@ def _placed(
 
 
 def _clue_terms(
-    nodes: Nodes, spots: Mapping[int, Sequence[float]], wheels: Mapping[tuple[int, int], Pose]
+    nodes: Nodes, spots: Mapping[int, Sequence[float]], wheels: Mapping[tuple[int, int], Pose3D]
 ) -> list[Term]:
     terms = []
     if spots:
@@ -312,22 +316,24 @@ def _clue_terms(
         )
         terms.append(pose_graph.near(numbers, positions, np.array([sigma, sigma, _HEIGHT_SIGMA])))
     if wheels:
-        steps = [Pose3D.level(step) for step in wheels.values()]
-        measured = Nodes(
-            np.array([step[:3] for step in steps]),
-            np.array([step.rotation for step in steps]),
-            np.zeros(len(steps)),
-        )
-        slip = _ODOMETRY_SIGMAS[0] * np.linalg.norm(measured.positions, axis=1) + 1e-3
-        information = np.zeros((len(steps), UNKNOWNS, UNKNOWNS))
-        information[:, 0, 0] = information[:, 1, 1] = slip**-2
-        information[:, 5, 5] = _ODOMETRY_SIGMAS[1] ** -2
-        terms.append(
-            pose_graph.relative(
-                np.array(list(wheels)), measured, information, np.ones(len(steps)), metric=True
-            )
-        )
+        terms.append(_odometry_term(wheels))
     return terms
+
+
+def _odometry_term(wheels: Mapping[tuple[int, int], Pose3D]) -> Term:
+    """Wheels keep to the ground, so they hold height and tilt too, or the shape could fold."""
+    steps, count = np.array(list(wheels.values())), len(wheels)
+    rotations = Rotation.from_euler("ZYX", steps[:, 3:]).as_matrix()
+    sigmas = np.full((count, UNKNOWNS), np.inf)
+    sigmas[:, :3] = _SLIP * np.linalg.norm(steps[:, :3], axis=1, keepdims=True) + 1e-3
+    sigmas[:, 3:5], sigmas[:, 5] = _ROCKING, np.hypot(_DRIFT, _SLIP * steps[:, 3])
+    return pose_graph.relative(
+        np.array(list(wheels)),
+        Nodes(steps[:, :3], rotations, np.zeros(count)),
+        np.eye(UNKNOWNS) / np.square(sigmas[:, None]),
+        np.full(count, _SURE_SLACK),
+        metric=True,
+    )
 
 
 def _store(

@@ -1,6 +1,7 @@
 """Captures waiting on disk, so that what is learned can come from the whole of a long run."""
 
 import array
+import math
 import pickle
 import tempfile
 import threading
@@ -16,7 +17,7 @@ from panoloc.errors import MapError
 from panoloc.geometry import Pose, Pose3D
 from panoloc.maps import Place
 from panoloc.registration.capture import Capture
-from panoloc.registration.levelling import UP, direction
+from panoloc.registration.levelling import UP, Direction, direction
 from panoloc.view import Extent, Raster, View
 
 _DETAIL_QUALITY = 95  # Far better than a map keeps, at a fifth of the raw size.
@@ -64,6 +65,7 @@ class Spool:
         self._poses = array.array("d")
         self._odometry = array.array("d")
         self._change, self._hides = Mounting(), False
+        self._horizon = 0.0  # Above the middle of a forward view, in half widths.
         self.camera, self.search = camera, search
 
     def close(self) -> None:
@@ -112,6 +114,14 @@ class Spool:
         """Take an uncalibrated forward camera's views to cover other angles."""
         self.camera, self.search = self.camera.viewing(extent), self.search._replace(extent=extent)
 
+    def tilt(self, pitch: float) -> None:
+        """Take a forward camera to look down so far, in each view for which no sensor told it."""
+        self._horizon = math.tan(pitch) / math.tan(self.search.extent.across / 2)
+
+    def zenith(self, extent: Extent) -> Direction:
+        """Up in such a view, if it covers these angles."""
+        return direction(np.array([-self._horizon * math.tan(extent.across / 2), 0, 1]))
+
     def place(self, number: int) -> Place:
         return self._read(number)[1]
 
@@ -119,6 +129,8 @@ class Spool:
         view, detail, up, zenith, knows_up = pickle.loads(self._read(number)[0])
         turn = self._change.body_from_camera
         up, zenith = (each if each == UP else direction(turn @ each) for each in (up, zenith))
+        if self._horizon and not knows_up:
+            zenith, knows_up = self.zenith(self.search.extent), True
         captured = Capture(self._view(view, view.image), None, up, zenith, knows_up)
         if detail and (detailed or not self.search.extent.wraps):
             captured = captured._replace(

@@ -250,5 +250,6 @@ def _against(estimate: PoseEstimate, depths: Depths, factor: float | None) -> Po
     """The same matches, solved again with the keyframe's depths."""
     factor = factor or 1.0
     pose = estimate.pose.scaled(factor)
-    prior = Prior(pose._replace(z=0.0), height=estimate.prior.height, aside=estimate.prior.aside)
+    last = estimate.prior
+    prior = Prior(last.grounded(pose), height=last.height, aside=last.aside, up=last.up)
     return solve(estimate.matches, depths, prior, pose, estimate.fitted / np.float32(factor), 0.004)

@@ -147,5 +147,6 @@ def _held_near(
 ) -> PoseEstimate:
     """The same matches, solved again with a prior on the position, but not on the turn."""
     far = 1 / estimate.depths.typical
-    start = estimate.pose._replace(x=expected.x * far, y=expected.y * far, z=0.0)
-    return solve(estimate.matches, estimate.depths, Prior(start, sigma, aside=aside))
+    start = estimate.prior.grounded(estimate.pose._replace(x=expected.x * far, y=expected.y * far))
+    prior = Prior(start, sigma, aside=aside, up=estimate.prior.up)
+    return solve(estimate.matches, estimate.depths, prior)

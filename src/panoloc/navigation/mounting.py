@@ -1,15 +1,23 @@
 """From bearings in a view to bearings from the robot's front, which must not be left to chance."""
 
 import logging
+import math
+
+import numpy as np
 
 from panoloc.cameras import Camera, Mounting
 from panoloc.errors import CameraError
 from panoloc.geometry import Pose3D, wrap
 from panoloc.localization import Fix
-from panoloc.maps import Map
+from panoloc.maps import Kind, Map
 from panoloc.phrases import option
 
 log = logging.getLogger(__name__)
+
+# In rendered drives, over 0.8 of a forward camera's steps lay within this angle of its axis, and
+# under 0.5 of those of one that faced sideways.
+_AHEAD, _MOSTLY = math.radians(45), 0.6
+_FEWEST_STEPS = 8  # Fewer may all be of one turn on the spot.
 
 
 def check_known(site: Map, forward: float | None, mirrored: bool | None) -> None:
@@ -23,6 +31,19 @@ def check_known(site: Map, forward: float | None, mirrored: bool | None) -> None
         raise CameraError(
             f"{site.path}: the map doesn't show {' or '.join(unknown)}, so it can't steer; "
             f"pass {', and '.join(unknown.values())}"
+        )
+
+
+def check_faces_ahead(site: Map) -> None:
+    """Refuse to steer a forward camera that was taught facing backwards or to one side."""
+    edges = site.graph.edges
+    steps = edges[edges["measured"] & (edges["kind"] == Kind.DRIVEN)]
+    # Halfway through a turn, the robot faces along the step.
+    is_ahead = np.cos(steps["bearing"] - steps["turn"] / 2) > math.cos(_AHEAD)
+    if len(steps) >= _FEWEST_STEPS and is_ahead.mean() < _MOSTLY:
+        raise CameraError(
+            f"{site.path}: the camera didn't face the way that it moved, so the map can't steer; "
+            "point it forwards, and teach the route again"
         )
 
 

@@ -15,7 +15,13 @@ from panoloc.maps.map import check_open
 from panoloc.navigation.anchor import Anchor
 from panoloc.navigation.journey import Journey
 from panoloc.navigation.motion import Motions
-from panoloc.navigation.mounting import check_forward, check_known, facing_forward, mounting_of
+from panoloc.navigation.mounting import (
+    check_faces_ahead,
+    check_forward,
+    check_known,
+    facing_forward,
+    mounting_of,
+)
 from panoloc.navigation.plans import FollowPass, ToGoal
 from panoloc.navigation.rehearsal import rehearse
 from panoloc.navigation.routes import pass_places, places_of
@@ -157,3 +163,5 @@ class Navigator:
                 f"{site.path}: this {site.method.name} map can't steer; build with {remedy}"
             )
         check_known(site, *self._given)
+        if not site.camera.extent.wraps:
+            check_faces_ahead(site)

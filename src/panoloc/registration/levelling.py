@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panoloc.compiled import compiled
+from panoloc.geometry import Pose, Pose3D
 from panoloc.registration.matches import Floats, pixel_steps
 from panoloc.view import Axes, Raster, View
 
@@ -67,6 +68,15 @@ def levelling(up: Direction) -> NDArray[np.float64]:
     x, y, z = up
     k = 1 / max(1 + z, 1e-9)
     return np.array(((1 - k * x * x, -k * x * y, -x), (-k * x * y, 1 - k * y * y, -y), (x, y, z)))
+
+
+def on_ground(step: Pose, up: Direction) -> Pose3D:
+    """A step along the ground, in the frame of a view that has `up` there."""
+    if up == UP:
+        return Pose3D.level(step)
+    back = levelling(up).T
+    turn = Pose3D(yaw=step.yaw).rotation
+    return Pose3D.from_matrix(back @ (step.x, step.y, 0.0), back @ turn @ back.T)
 
 
 def direction(vector: NDArray[np.float64]) -> Direction:

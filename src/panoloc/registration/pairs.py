@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from panoloc.appearance.edges import CELL
 from panoloc.appearance.strips import Window
-from panoloc.geometry import Pose3D
+from panoloc.geometry import Pose, Pose3D
 from panoloc.registration.alignment import CORNER, align
 from panoloc.registration.depth import Depths
 from panoloc.registration.far import Course, far_pose, find_course
 from panoloc.registration.features import Features
+from panoloc.registration.levelling import on_ground
 from panoloc.registration.matches import SCORE, Floats, Matches
 from panoloc.registration.patches import search
 from panoloc.registration.solver import ROLLED, PoseEstimate, Prior, solve
@@ -68,6 +69,7 @@ class Registration(NamedTuple):
         exactness: How well the usual one of those that aligned did so, from 0 to 1.
         consensus: For a match by codes, the score of the consensus; else None.
         rendered: For a photo, its correlation with the keyframe as drawn from its pose.
+        shorter: How many times shorter than its guess a photo's focal length turned out.
     """
 
     estimate: PoseEstimate
@@ -80,6 +82,7 @@ class Registration(NamedTuple):
     exactness: float = 0.0
     consensus: float | None = None
     rendered: float = 0.0
+    shorter: float = 1.0
 
     @property
     def is_refined(self) -> bool:
@@ -143,15 +146,17 @@ def near_pose(
         return solve(matches, known, Prior.placed(start))
     far, estimates = 1 / known.typical, []
     starts = _STARTS[: None if thorough else 1]
-    aside = math.inf
+    ground = Prior()
     if not other.view.wraps:
         has_depths = known.guessed.sum() < (1 - _MEASURED) * len(known.guessed)
         starts, aside = (starts, _ASIDE) if has_depths else (_STARTS[:3], ROLLED)
+        ground = Prior(aside=aside, up=reference.zenith)
     for yaw in rough_turns(reference, other) if yaws is None else yaws:
         matches = search_patches(reference, other, yaw)
-        prior = Prior(Pose3D(yaw=yaw), aside=aside)
+        prior = ground._replace(pose=on_ground(Pose(0.0, 0.0, yaw), ground.up))
         for x, y in starts:
-            estimates.append(solve(matches, known, prior, Pose3D(x * far, y * far, 0.0, yaw)))
+            step = on_ground(Pose(x * far, y * far, yaw), ground.up)
+            estimates.append(solve(matches, known, prior, step))
     return max(estimates, key=_SCORE)
 
 
@@ -217,7 +222,7 @@ def register_along(reference: Features, other: Features, step: Pose3D) -> Regist
     matches = search_patches(reference, other, step.yaw)
     known = Depths.unknown(reference.landmarks.rays)
     way = Course.along(step).pose
-    prior = Prior.given(step, 1.0)._replace(position=Prior().position)
+    prior = Prior.given(step, 1.0)._replace(position=Prior().position, up=reference.zenith)
     starts = (way.scaled(length) for length in (VIEW_STEP / 2, 2 * VIEW_STEP))
     found = (solve(matches, known, prior._replace(pose=start), start) for start in starts)
     return register_near(reference, other, max(found, key=_SCORE))

@@ -86,9 +86,10 @@ def _concluded(panorama: Features, photo: Features, found: Registration) -> Regi
     if found.aligned < _WORTH_DRAWING:
         return found
     rendered = rendered_correlation(panorama.coarse, photo.coarse, estimate)
+    shorter = 1.0
     if found.is_refined and photo.guesses_focal:
-        estimate = _over_focal_lengths(estimate)
-    return found._replace(estimate=estimate, rendered=rendered)
+        estimate, shorter = _over_focal_lengths(estimate)
+    return found._replace(estimate=estimate, rendered=rendered, shorter=shorter)
 
 
 def _distance_ahead(estimate: PoseEstimate) -> float:
@@ -123,8 +124,9 @@ def _landmarks(piece: View, rays: Floats, depths: Depths) -> tuple[Landmarks, De
     return landmarks, Depths(depths.typical, mean, sigma.astype(np.float32), guessed)
 
 
-def _over_focal_lengths(estimate: PoseEstimate) -> PoseEstimate:
-    """Their mean, as each is likely. Before a flat wall, a shorter one only moves the camera up."""
+def _over_focal_lengths(estimate: PoseEstimate) -> tuple[PoseEstimate, float]:
+    """The mean pose over focal lengths, as each is likely, and how many times shorter the mean one
+    is. Before a flat wall, a shorter one only moves the camera closer."""
     tries, logs, pose = [], [], estimate.pose
     far = _distance_ahead(estimate)
     for shorter in _SHORTER.tolist():
@@ -137,15 +139,16 @@ def _over_focal_lengths(estimate: PoseEstimate) -> PoseEstimate:
             _LIKELIHOOD * tries[-1].inliers.sum() - (math.log(shorter) / _GUESS_SIGMA) ** 2 / 2
         )
     # A good match fixes it far more finely than it was tried.
-    rows = np.column_stack([logs, [each.pose for each in tries]])
+    rows = np.column_stack([logs, [each.pose for each in tries], _SHORTER])
     rows[:, 4] = pose.yaw + wrap(rows[:, 4] - pose.yaw)
     rows = cv2.resize(rows, None, fx=1, fy=_BETWEEN, interpolation=cv2.INTER_CUBIC)
-    weights, poses = np.exp(rows[:, 0] - rows[:, 0].max()), rows[:, 1:]
+    weights, poses = np.exp(rows[:, 0] - rows[:, 0].max()), rows[:, 1:7]
     best = tries[np.argmax(logs)]
     spread = np.zeros((6, 6))
     spread[:3, :3] = np.cov(poses[:, :3].T, aweights=weights, bias=True)
     pose = Pose3D(*np.average(poses, axis=0, weights=weights).tolist())
-    return best._replace(pose=pose, covariance=best.covariance + spread)
+    shorter = float(np.average(rows[:, 7], weights=weights))
+    return best._replace(pose=pose, covariance=best.covariance + spread), shorter
 
 
 def _turned(estimate: PoseEstimate, turn: NDArray[np.float64]) -> PoseEstimate:

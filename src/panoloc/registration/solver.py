@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from panoloc.compiled import compiled
 from panoloc.geometry import Pose, Pose3D, wrap
 from panoloc.registration.depth import Depths
+from panoloc.registration.levelling import UP, Direction
 from panoloc.registration.matches import (
     COVAR_LEFT_UP,
     PEAKS,
@@ -60,7 +61,7 @@ class Prior(NamedTuple):
     Lengths are shares of the scene's distance. The defaults are level ground: a camera that may
     have gone anywhere, but has kept its height and sways by a few degrees. The prior on height has
     heavy tails, so a camera that is clearly higher gets its true height. `aside` is how far it may
-    be off the arc that wheels would have rolled along.
+    be off the arc that wheels would have rolled along. `up` is the ground's normal in the view.
     """
 
     pose: Pose3D = Pose3D()
@@ -69,6 +70,13 @@ class Prior(NamedTuple):
     yaw: float = 0.5
     tilt: float = 0.06
     aside: float = math.inf
+    up: Direction = UP
+
+    def grounded(self, pose: Pose3D) -> Pose3D:
+        """The same pose, but at the keyframe's height."""
+        rise = sum(part * up for part, up in zip(pose[:3], self.up, strict=True))
+        x, y, z = (part - rise * up for part, up in zip(pose[:3], self.up, strict=True))
+        return pose._replace(x=x, y=y, z=z)
 
     @classmethod
     def placed(cls, pose: Pose3D) -> Prior:
@@ -158,7 +166,7 @@ def solve(
     position, rotation, covariance, score, rows = _solve(
         *matches, depths.mean, depths.sigma, depths.guessed,
         depths.mean if fitted is None else fitted, start.position, start.rotation,
-        prior.pose.position, prior.pose.rotation, sigmas, far, leeway,
+        prior.pose.position, prior.pose.rotation, sigmas, prior.up, far, leeway,
     )  # fmt: skip
     pose = Pose3D.from_matrix(position.tolist(), rotation)
     return PoseEstimate(
@@ -179,7 +187,7 @@ def solve(
 def _solve(
     rays: Floats, seen: Floats, mean: Floats, sigma: Floats, guessed: Floats, fitted: Floats,
     position: Doubles, rotation: Doubles, expected_position: Doubles, expected_rotation: Doubles,
-    sigmas: tuple[float, float, float, float, float], far: float, leeway: float,
+    sigmas: tuple[float, float, float, float, float], up: Direction, far: float, leeway: float,
 ) -> tuple[Doubles, Doubles, Doubles, float, Floats]:  # fmt: skip
     factor, count = 0.0, _UNKNOWNS + 1
     across, height, tilt, yaw, aside = sigmas
@@ -199,20 +207,30 @@ def _solve(
             f32(factor),
             f32(leeway**2),
         )
-        rise = position[2] - expected_position[2]
-        roll_off, pitch_off, yaw_off = _turn_between(expected_rotation, rotation)
-        errors = (
-            position[0] - expected_position[0], position[1] - expected_position[1], rise,
-            roll_off, pitch_off, yaw_off, factor,
-        )  # fmt: skip
-        variances = (
-            across**2, across**2, height**2 + rise**2 + (leeway * far) ** 2,
-            tilt**2, tilt**2, yaw**2, shared**2,
-        )  # fmt: skip
+        moved = (
+            position[0] - expected_position[0],
+            position[1] - expected_position[1],
+            position[2] - expected_position[2],
+        )
+        rise = up[0] * moved[0] + up[1] * moved[1] + up[2] * moved[2]
+        turned = _turn_between(expected_rotation, rotation)
+        left = _left_of_chord(rotation, up)
         normal = np.zeros((_UNKNOWNS, _UNKNOWNS))
-        gradient = np.empty(_UNKNOWNS)
+        gradient = np.zeros(_UNKNOWNS)
+        normal[6, 6], gradient[6] = shared**-2, -factor * shared**-2
+        # Each prior is as strong in every direction along the ground, and differs across it.
+        firm = 1 / (height**2 + rise**2 + (leeway * far) ** 2)
+        for i in range(3):
+            for j in range(3):
+                upright = up[i] * up[j]
+                flat = (i == j) - upright
+                step_prior = flat / across**2 + upright * firm
+                turn_prior = flat / tilt**2 + upright / yaw**2
+                arc_prior = left[i] * left[j] / aside**2
+                normal[i, j], normal[3 + i, 3 + j] = step_prior + arc_prior, turn_prior
+                gradient[i] -= step_prior * moved[j] + arc_prior * position[j]
+                gradient[3 + i] -= turn_prior * turned[j]
         for i in range(_UNKNOWNS):
-            normal[i, i], gradient[i] = 1 / variances[i], -errors[i] / variances[i]
             for j in range(i, count):
                 total = f32(0)
                 for n in range(len(mean)):
@@ -221,13 +239,6 @@ def _solve(
                     gradient[i] -= total
                 else:
                     normal[j, i] = normal[i, j] = normal[i, j] + total
-        # The chord of an arc lies halfway between the headings at its ends.
-        chord = math.atan2(rotation[1, 0], rotation[0, 0]) / 2
-        left = -math.sin(chord) / aside, math.cos(chord) / aside
-        for i in range(2):
-            gradient[i] -= left[i] * (left[0] * position[0] + left[1] * position[1])
-            for j in range(2):
-                normal[i, j] += left[i] * left[j]
         covariance = _inverse(normal)
         step = np.zeros(_UNKNOWNS)
         for i in range(_UNKNOWNS):
@@ -345,6 +356,15 @@ def _followed(
 @compiled
 def _length(vector: Doubles) -> float:
     return math.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
+
+
+@compiled
+def _left_of_chord(rotation: Doubles, up: Direction) -> Direction:
+    """The chord of an arc lies halfway between the headings at its ends."""
+    a, b, c = 1 + rotation[0, 0], rotation[1, 0], rotation[2, 0]
+    x, y, z = up[1] * c - up[2] * b, up[2] * a - up[0] * c, up[0] * b - up[1] * a
+    length = math.sqrt(x * x + y * y + z * z) + 1e-12
+    return x / length, y / length, z / length
 
 
 @compiled
