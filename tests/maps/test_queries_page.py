@@ -12,7 +12,7 @@ import panoloc
 from panoloc.maps.summary import Summary
 from panoloc.report import queries as sampling
 from panoloc.report.map_page import write_map_report
-from panoloc.simulation import Rig, room, save
+from panoloc.simulation import Optics, Rig, room, save
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +63,18 @@ def test_matches_join_the_same_things(made, path):
     x, y, then_x, then_y = np.transpose(frame["matches"])
     assert frame["place"] == 4 and len(x) > 20
     assert abs((x - then_x) % 1000 - 250).max() <= 3 and abs(y - then_y).max() <= 15
+
+
+def test_a_photos_matches_are_drawn_for_its_own_lens(tmp_path):
+    """It sees 80 degrees across, where 70 are guessed."""
+    poses = room().tour(0.4)[:8]
+    rig = Rig(room(), Optics("equirect", (768, 384)))
+    panoloc.build(rig.frames(poses), path := tmp_path / "a.map").close()
+    photo = Rig(room(), Optics("forward")).image(poses[4])
+    [frame] = data_of(page_of(path, [panoloc.Frame(photo)]))["frames"]
+    x, _, then_x, _ = np.transpose(frame["matches"])
+    expected = 500 + 500 * np.tan((then_x - 500) / 1000 * math.tau) / math.tan(math.radians(40))
+    assert frame["place"] == 4 and np.median(abs(x - expected)) < 15
 
 
 def test_fixes_lie_between_the_places_of_a_map_with_no_scale(made, frames, tmp_path):

@@ -27,6 +27,12 @@ const names = goals.map(number => {
   text.textContent = label.length > 30 ? label.slice(0, 29) + "…" : label;
   return text;
 });
+// Few enough to lay out at every zoom. They come last, so that a label is never hidden by one.
+const every = [1, 2, 5, 10, 20, 50].find(n => places.length <= 60 * n) ?? places.length;
+for (const {at: [x, y], number, floor} of places.filter((_, i) => i % every == 0)) {
+  names.push(add("text", {x, y, dy: "1.4em", class: "number"}, groups[floor]));
+  names.at(-1).textContent = number;
+}
 
 let chosen, floor, held = false, drag = null;
 const [left, upper, wide, tall] = graph.dataset.box.split(" ").map(Number);

@@ -57,9 +57,9 @@ def write_map_report(
     buttons = (tag("button", label, data_place=number) for label, number in goals.items())
     scripts = {"map_page.js": True, "map_plan.js": plan, "map_queries.js": frames}
     text = page(
-        site.path.name,
-        *map(note, _notes(summary, len(shown))),
+        f"Frames located in {site.path.name}" if frames else site.path.name,
         _frame_viewer(queries, len(frames), site.camera.extent.wraps) if queries and frames else "",
+        *map(note, _notes(summary, len(shown))),
         tag(
             "div", tag("div", drawing.svg(shown), tag("div", id="scale"), id="plan"), card, id="map"
         ),
@@ -85,8 +85,9 @@ def _card(floors: int, pairing: Html) -> Html:
         tag("label", " on floor ", choice, **({"hidden": ""} if floors == 1 else {})),
         note("Point at a place, and click to hold it. Scroll to zoom, and drag to move."),
         note(
-            "Grey links were driven, pale orange ones join places that lie close, and green ones "
-            "are yours. Blue dots are what the places see at about the camera's height."
+            "Grey dots are places. Blue dots are walls and furniture at about the camera's height; "
+            "a plain wall gets few. Grey lines are where the camera went. Any pale orange ones "
+            "join places that lie close, and any green ones were added with `panoloc link`."
         ),
         pairing,
         id="card",
@@ -122,7 +123,10 @@ def _frame_viewer(queries: Queries, shown: int, all_round: bool) -> Html:
     )
     return tag(
         "div",
-        note(f"{said} Fixes are orange, each in a circle of its uncertainty. Red marks no fix."),
+        note(
+            f"{said} Choose one with the slider; the bar under it is red where there is no fix. "
+            "On the plan, each fix is a dark orange dot, in a circle of its uncertainty."
+        ),
         tag("input", id="frame", type="range", min=0, max=shown - 1, aria_label="The frame"),
         tag("svg", id="gaps", viewBox=f"0 0 {shown} 1", **stretched),
         tag("h3", id="frame-name"),
@@ -193,7 +197,7 @@ def _described(summary: Summary, drawing: Drawing, number: int) -> dict[str, obj
 
 
 def _placed(drawing: Drawing, frame: Located) -> dict[str, object]:
-    shown = ("number", "name", "about", "place", "view", "matches")
+    shown = ("number", "name", "about", "place", "view", "wraps", "matches")
     fields = {name: getattr(frame, name) for name in shown}
     if not frame.reason:
         fields["at"] = drawing.beside(np.array([frame.place]), np.array([frame.offset]))[0].tolist()

@@ -17,26 +17,42 @@ groups.forEach((group, floor) => {
 });
 const marker = add("path", {id: "marker"});
 
+let shown;
+function drawMatches() {
+  const pair = $("pair").getBoundingClientRect();
+  // From thousandths of one view to those of both. A photo is narrower than a panorama.
+  const [inSeen, inRecalled] = ["seen", "recalled"].map(id => {
+    const {left, top, width, height} = $(id).getBoundingClientRect();
+    return (x, y) => [(1000 * (left - pair.left) + x * width) / pair.width,
+                      (1000 * (top - pair.top) + y * height) / pair.height];
+  });
+  $("matches").replaceChildren();
+  for (const [x1, y1, x2, y2] of pair.height ? shown.matches : []) {
+    const stroke = `hsl(${x2 * 0.36} 90% 55%)`;
+    // A match across a panorama's seam leaves at one side and comes in at the other.
+    const seam = shown.wraps ? 1000 * Math.round((x1 - x2) / 1000) : 0;
+    const [above, below] = [inSeen(x1, y1), inRecalled(x2, y2)];
+    const d = `M${above}L${inRecalled(x2 + seam, y2)}M${inSeen(x1 - seam, y1)}L${below}`;
+    add("path", {d, stroke, opacity: .6}, $("matches"));
+    add("path", {d: `M${above}h0M${below}h0`, stroke, "stroke-width": 6}, $("matches"));
+  }
+}
+$("seen").onload = $("recalled").onload = drawMatches;
+
 function showFrame(frame) {
   const place = numbered.get(frame.place);
   $("frame").value = frames.indexOf(frame);
   $("frame-name").textContent = `Frame ${frame.number}: ${frame.name}`;
   $("frame-about").textContent = frame.about;
   $("seen").src = frame.view;
+  $("seen").className = frame.wraps ? "" : "narrow";
   // It keeps its room, so that the map doesn't move under the pointer.
   $("recalled").style.visibility = place?.view ? "" : "hidden";
   $("recalled").src = place?.view || frame.view;
   $("pair-about").textContent = !place?.view ? "This frame." : `Above: this frame. Below: place ${place.number}`
-    + (frame.at ? "" : ", the likeliest") + (frame.matches.length ? ", with the best matches." : ".");
-  $("matches").replaceChildren();
-  for (const [x1, y1, x2, y2] of frame.matches) {
-    const stroke = `hsl(${x2 * 0.36} 90% 55%)`, [above, below] = [y1 / 2, 500 + y2 / 2];
-    // A match across a panorama's seam leaves at one side and comes in at the other.
-    const seam = 1000 * Math.round((x1 - x2) / 1000);
-    const d = `M${x1} ${above}L${x2 + seam} ${below}M${x1 - seam} ${above}L${x2} ${below}`;
-    add("path", {d, stroke, opacity: .6}, $("matches"));
-    add("path", {d: `M${x1} ${above}h0M${x2} ${below}h0`, stroke, "stroke-width": 6}, $("matches"));
-  }
+    + (frame.at ? "" : ", the likeliest") + (frame.matches.length ? ". Lines join the best matches, coloured only to tell them apart." : ".");
+  shown = frame;
+  drawMatches();
   marker.setAttribute("d", frame.at ? dot(frame) : "");
   if (place) show(place);
 }

@@ -43,6 +43,7 @@ class Located(NamedTuple):
     offset: tuple[float, float]
     uncertainty: float | None
     view: str
+    wraps: bool
     matches: list[list[int]]
 
 
@@ -101,7 +102,16 @@ def _located(number: int, frame: Frame, fix: Fix, seen: Observation) -> Located:
     address = data_address(jpeg_of(pack_view(view)), "jpeg")
     reason = fix.reason and fix.reason.value
     return Located(
-        number, frame.name, _about(fix), reason, place, offset, fix.uncertainty, address, matches
+        number,
+        frame.name,
+        _about(fix),
+        reason,
+        place,
+        offset,
+        fix.uncertainty,
+        address,
+        view.wraps,
+        matches,
     )
 
 
@@ -125,6 +135,7 @@ def _matches(hypothesis: Hypothesis, raster: Raster) -> list[list[int]]:
     best = best[estimate.inliers[best] > _INLIER]
     rays, pose = estimate.matches.reference[:, best], estimate.pose
     seen = pose.rotation.T @ (rays - np.outer(pose.position, estimate.fitted[best]))
+    seen[0] *= hypothesis.found.shorter
     ends = *_shares(raster, seen), *_shares(hypothesis.keyframe.features.view.raster, rays)
     rows: list[list[int]] = np.rint(1000 * np.column_stack(ends)).astype(int).tolist()
     return rows
