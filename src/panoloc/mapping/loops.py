@@ -5,7 +5,7 @@ in a row must match places that follow each other on the map.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +20,11 @@ from panoloc.mapping.parallel import in_parallel
 from panoloc.maps import Map
 from panoloc.maps.graph import Numbers
 from panoloc.maps.map import NO_PLACES
-from panoloc.progress import Progress
+from panoloc.progress import Progress, silent
 from panoloc.registration.pairs import VIEW_STEP
 
 type Queries = Callable[[int], Query]
+type _LookUp = Callable[[int], Revisit | None]
 
 _IDENTICAL = 0.985  # A view this like a place is that place's own, whatever came before it.
 _REACH = 2.5 * VIEW_STEP  # A loop closes within this share of the scene's distance.
@@ -68,7 +69,7 @@ def recognise(site: Map, query: Queries, views: Doubles, progress: Progress) -> 
     def look_up(at: int) -> Revisit | None:
         return _look_up(site, query, at, _one_view_from(views, at), NO_PLACES, tracked.get(at))
 
-    found = _looked_up(look_up, len(views), progress, "Recognising")
+    found = _looked_up(look_up, range(len(views)), progress, "Recognising")
     runs = list(_runs(site, found, views))
     # On another day everything fits less well, so that pass's better matches set the bar. But so
     # do the corridors of another floor, so this takes a pass that mostly repeats the map.
@@ -101,7 +102,7 @@ def close_loops(
             return revisit if _went_away(site, query(at), places, at, revisit.place) else None
         return revisit
 
-    found = _looked_up(look_up, len(places), progress, "Closing loops")
+    found = _spreading(look_up, views, progress)
     runs = list(_runs(site, found, views))
     if site.keeps_views:  # A pass that stops as it gets back has no overlap to show.
         runs += [[at] for at in found if views[at] > views[-1] - 1 and found[at].fit >= _PERFECT]
@@ -110,13 +111,24 @@ def close_loops(
 
 
 def _looked_up(
-    look_up: Callable[[int], Revisit | None], count: int, progress: Progress, task: str
+    look_up: _LookUp, ats: Sequence[int], progress: Progress = silent, task: str = ""
 ) -> dict[int, Revisit]:
-    return {
-        at: each
-        for at, each in enumerate(in_parallel(look_up, range(count), progress, task))
-        if each
-    }
+    found = zip(ats, in_parallel(look_up, ats, progress, task), strict=True)
+    return {at: each for at, each in found if each}
+
+
+def _spreading(look_up: _LookUp, views: Doubles, progress: Progress) -> dict[int, Revisit]:
+    """Most of a pass closes no loop. So one view in each shortest run is looked up first, and the
+    others only near one that matched."""
+    firsts = np.unique((views + 0.01) // _RUN, return_index=True)[1].tolist()
+    tried = {*firsts, *np.flatnonzero(views > views[-1] - 1).tolist()}
+    found = new = _looked_up(look_up, sorted(tried), progress, "Closing loops")
+    while new:
+        reaches = views.searchsorted(views[list(new), None] + (-_GAP - 1.01, _GAP + 1.01))
+        near = {at for first, end in reaches.tolist() for at in range(first, end)} - tried
+        new = _looked_up(look_up, sorted(near))
+        found, tried = found | new, tried | near
+    return dict(sorted(found.items()))
 
 
 def _one_view_from(views: Doubles, at: int) -> int:
