@@ -214,6 +214,8 @@ class Mapper:
         log.info("%s: %s, %s new.", self.path, counted(len(site), "place"), f"{len(site) - old:,}")
         if not self._mapped:
             self._camera = site.camera
+            if site.keeps_views and not site.has_poses:
+                log.info("It has a shape but no scale; `panoloc align` puts it in metres.")
         self._mapped = site.header
         spool.close()
         self._spool, self._passes, self._blank = None, [], 0
