@@ -246,7 +246,7 @@ class Mapper:
         if _has_poses(spool) and not coordinates.metric and not can_measure:
             log.warning("The map has no poses, so those of %s are left out.", name)
         passes = self._selected(spool)
-        if can_measure:
+        if can_measure and not spool.camera.extent.wraps:
             with StoredMap.open(self.path) as site:
                 calibration.find_pitch(spool, passes, site)
         return edit(self.path, self._given), passes, self._yaw_sign or coordinates.yaw_sign

@@ -18,7 +18,7 @@ from panoloc.registration.pairs import near_pose, register_near
 from panoloc.registration.solver import solve
 from panoloc.sources.source import spread
 
-#: Radians. The solver's prior on height forgives less pitch than this, and steps can't measure it.
+#: Radians. A camera with less pitch is taken as level, since the steps of a level one scatter so.
 LEAST_PITCH = 0.06
 _STEPS, _FEWEST = 48, 6  # That are looked at, and that must be measured.
 _STRAIGHT = 0.1  # Radians of turn. In a sharper bend, the direction of a step is ill measured.
