@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 _EDGE_FLOOR = np.square([0.001] * 3 + [0.0007] * 3 + [0.004])
 _ANY_GROWTH = 0.5  # The standard error of a growth that nothing measured.
 _TILT_SIGMA = 0.02  # Radians: of the zenith that an image or a level floor gives.
-_FORWARD_TILT_SIGMA = 0.5  # A forward camera often looks down, which evens out over its turns.
+_FORWARD_TILT_SIGMA = 0.04  # A forward camera has one pitch for its whole pass, and sways about it.
 # Metres. Positions are taken to err by as much as they miss the shape, but by this at least.
 _LEAST_POSITION_SIGMA = 0.02
 _HEIGHT_SIGMA = 100.0  # Metres: a position's height is seldom measured.
