@@ -87,7 +87,7 @@ def _card(floors: int, pairing: Html) -> Html:
         note(
             "Grey dots are places. Blue dots are walls and furniture at about the camera's height; "
             "a plain wall gets few. Grey lines are where the camera went. Any pale orange ones "
-            "join places that lie close, and any green ones were added with `panoloc link`."
+            "join places that lie close, and any green ones are links that you added."
         ),
         pairing,
         id="card",
